@@ -1,0 +1,95 @@
+"""The short names of built-in components. Each stands for a `module:object`, like a user's own."""
+
+import re
+from typing import TYPE_CHECKING
+
+from omrl_core.envs.metaworld_names import GOALS
+from omrl_core.errors import unknown
+
+if TYPE_CHECKING:
+    from omrl_core.envs.base import TaskFamily
+
+QUALITIES = ("expert", "medium", "replay", "random")
+
+BUILT_IN = {
+    "family": {
+        "point-robot": "envs.point:PointRobot",
+        "point-robot-sparse": "envs.point:PointRobotSparse",
+        "point-robot-short": "envs.point:PointRobotShort",
+        "cheetah-vel": "envs.cheetah:CheetahVel",
+        "cheetah-dir": "envs.cheetah:CheetahDir",
+        "ant-dir": "envs.ant:AntDir",
+        "humanoid-dir": "envs.humanoid:HumanoidDir",
+        "hopper-param": "envs.randomised:HopperParam",
+        "walker-param": "envs.randomised:WalkerParam",
+        **dict.fromkeys(GOALS, "envs.metaworld:MetaWorld"),
+    },
+    "collector": {
+        "sac": "collect.sac:sac",
+        "shared-sac": "collect.shared_sac:shared_sac",
+        "scripted": "collect.scripted:scripted",
+        "uniform": "collect.uniform:uniform",
+    },
+    "learner": {
+        "context": "learners.context:ContextLearner",
+        "ensemble": "learners.ensemble:EnsembleLearner",
+        "macaw": "learners.macaw:Macaw",
+        "borel": "learners.borel:Borel",
+        "blind": "learners.controls:Blind",
+        "oracle": "learners.controls:Oracle",
+    },
+    "objective": {
+        "metric": "objectives.metric:Metric",
+        "classifier": "objectives.classifier:Classifier",
+        "reconstruction": "objectives.reconstruction:Reconstruction",
+        "club": "objectives.club:Club",
+        "infonce": "objectives.infonce:InfoNCE",
+    },
+    "backbone": {
+        "brac": "backbones.brac:Brac",
+        "sac": "backbones.sac:Sac",
+        "td3bc": "backbones.td3bc:Td3Bc",
+        "iql": "backbones.iql:Iql",
+        "bc": "backbones.bc:Cloning",
+    },
+    "rule": {
+        "offline": "adapt.offline:offline",
+        "shifted": "adapt.offline:shifted",
+        "gcc": "adapt.gcc:gcc",
+        "everything": "adapt.online:everything",
+        "random-exploration": "adapt.online:random_exploration",
+        "maml": "adapt.maml:maml",
+        "recurrent": "adapt.recurrent:recurrent",
+        "uncertainty": "adapt.uncertainty:uncertainty",
+        "blind": "adapt.controls:blind",
+        "oracle": "adapt.controls:oracle",
+    },
+}
+
+
+def canonical(name: object) -> str:
+    """A name as people type it (`GCC`, `Reach-v3`, `pick_place`) in its one spelling."""
+    text = str(name).strip()
+    return text if ":" in text else re.sub(r"-v[23]$", "", text.lower().replace("_", "-"))
+
+
+def reference(kind: str, name: str, where: str | None = None) -> str:
+    """The `module:object` that a name of this kind stands for."""
+    name = canonical(name)
+    if ":" in name:
+        return name
+    if name not in BUILT_IN[kind]:
+        raise unknown(where or kind, name, BUILT_IN[kind])
+    return f"omrl_core.{BUILT_IN[kind][name]}"
+
+
+def short(name: str) -> str:
+    """The name that tables and dataset ids use: `my-slide` for `lab.slide:MySlide`."""
+    return canonical(re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "-", name.rpartition(":")[2]))
+
+
+def family(name: str) -> "TaskFamily":
+    """A built-in task family, or a user's as `module:object`."""
+    from omrl_core.resolve import load  # slow to import, and listing names does not need it
+
+    return load(reference("family", name))(short(canonical(name)))
