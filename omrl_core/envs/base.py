@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from omrl_core.errors import OmrlError
 from omrl_core.types import Array, Spec
 
 
@@ -51,6 +52,27 @@ class TaskFamily(ABC):
 
     @abstractmethod
     def make(self, tasks: Array) -> BatchEnv: ...
+
+    @property
+    def task_count(self) -> int:
+        """How many tasks the family's paper draws."""
+        return 40 if self.protocol == "retro" else 100
+
+    @property
+    def task_size(self) -> int:
+        return self.tasks(1, seed=0).shape[1]
+
+    def checked(self, tasks: object) -> Array:
+        """Task vectors from a file or a user as an array [n, D], or an error."""
+        try:
+            array = np.array(tasks, float)
+        except (TypeError, ValueError):
+            array = np.empty(0)
+        if array.shape[1:] != (self.task_size,) or not array.size or not np.isfinite(array).all():
+            raise OmrlError(
+                f"{self.name}: tasks are a list of vectors of {self.task_size} finite numbers."
+            )
+        return array
 
     def score(self, returns: Array, expert: float, random: float) -> Array:
         """Returns on the scale where the expert dataset is 1."""
