@@ -33,6 +33,10 @@ class BatchEnv(ABC):
     @abstractmethod
     def step(self, actions: Array) -> Step: ...
 
+    def reveal(self, obs: Array) -> Array:
+        """Observations [B, ..., S] with what the family hides put back. For collectors alone."""
+        return obs
+
 
 class TaskFamily(ABC):
     """A distribution of tasks. A task is a plain vector."""
