@@ -1,0 +1,175 @@
+"""Datasets under a Minari root. Stock Minari opens them; reading here imports nothing they name."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from omrl_core import names
+from omrl_core.data import header as headers
+from omrl_core.data import ids, minari_arrays
+from omrl_core.data.dataset import Dataset, Meta
+from omrl_core.data.header import ARRAYS, METADATA, Header
+from omrl_core.envs import gym
+from omrl_core.errors import OmrlError
+from omrl_core.files import link, sha256, staged
+from omrl_core.types import Spec
+
+MINARI_VERSION = "0.6.0"  # the release whose layout this writes
+NAMESPACE_FILE = "namespace_metadata.json"
+
+
+def write(dataset: Dataset, root: Path, id: str) -> None:
+    """Store a dataset under a new id. The same dataset always gives the same bytes."""
+    dataset.checked(id)
+    references = _references(dataset.meta)
+    with _created(root, id) as draft:
+        minari_arrays.write(dataset, draft / ARRAYS)
+        header = Header(
+            dataset.meta,
+            dataset.spec,
+            steps=len(dataset.rewards),
+            task_episodes=np.bincount(dataset.task).tolist(),
+            returns=dataset.task_returns.tolist(),
+            dense_rewards=dataset.dense_rewards is not None,
+            arrays_sha256=sha256(draft / ARRAYS),
+        )
+        metadata = _metadata(id, header, (draft / ARRAYS).stat().st_size) | references
+        (draft / METADATA).write_bytes(json.dumps(metadata, sort_keys=True).encode())
+
+
+def read(root: Path, id: str) -> Dataset:
+    header = vetted(headers.metadata(root, id), id, root / id / METADATA)
+    return minari_arrays.read(root / id / ARRAYS, header)
+
+
+def share(source: Path, root: Path, id: str) -> None:
+    """Add the dataset `id` of the root `source` to another root, by hard links where possible."""
+    with _created(root, id) as draft:
+        for name in (ARRAYS, METADATA):
+            link((source / id / name).resolve(), draft / name)
+
+
+def check_new(root: Path, id: str) -> None:
+    family, quality, _ = ids.parse(id)
+    if (root / id).exists():
+        version = ids.parse(ids.latest(root, family, quality) or id).version + 1
+        raise OmrlError(
+            f"{root / id}: the id {id} already exists, and datasets are never overwritten. "
+            f"Use {ids.dataset_id(family, quality, version)}, or delete that folder."
+        )
+
+
+def vetted(metadata: Any, id: str, source: object, built_in_only: bool = False) -> Header:
+    """The header of metadata that gives Minari nothing to import or fetch but our environment.
+
+    Minari calls the entry point of `env_spec` in `recover_environment`, and on loading too if a
+    space is missing. Our entry point imports the family, so strangers may name built-in ones only.
+    """
+    header = headers.parse(metadata, id, source)
+    meta = header.meta
+
+    def refuse(key: str, why: str) -> OmrlError:
+        return OmrlError(
+            f"{source}: '{key}' {why}. The dataset was refused, and nothing that it names was "
+            "imported. Ask its author for one written by omrl, on a built-in family."
+        )
+
+    for key, space in _spaces(header.spec).items():
+        if _json(metadata.get(key)) != space:
+            raise refuse(key, "is missing or does not describe the arrays")
+    for key in ("eval_env_spec", "combined_datasets"):
+        if metadata.get(key):
+            raise refuse(key, "names another environment or dataset")
+    if metadata.get("data_format") != "hdf5":
+        raise refuse("data_format", "is not 'hdf5'")
+    if built_in_only and meta.environment not in (None, *names.BUILT_IN["family"]):
+        raise refuse("omrl.meta.environment", f"is {meta.environment!r}, not a built-in family")
+    if metadata.get("env_spec") is not None:
+        found = _json(metadata["env_spec"])
+        allowed: dict[str, Any] = {
+            "entry_point": gym.ENTRY_POINT,
+            "vector_entry_point": None,
+            "additional_wrappers": [],
+            "kwargs": {"family": meta.environment, "tasks": meta.tasks, "task": 0},
+        }
+        for key, value in allowed.items():
+            if not isinstance(found, dict) or found.get(key) != value:
+                raise refuse(f"env_spec.{key}", "is not that of omrl's own environment")
+    return header
+
+
+@contextmanager
+def _created(root: Path, id: str) -> Iterator[Path]:
+    """A folder to fill, which becomes the dataset if nothing fails."""
+    check_new(root, id)
+    with staged(root / id) as draft:
+        (draft / ARRAYS).parent.mkdir(parents=True)
+        yield draft
+        family = ids.parse(id).family
+        descriptions = {
+            ids.NAMESPACE: "Multi-task datasets for offline meta-reinforcement learning.",
+            f"{ids.NAMESPACE}/{family}": f"Datasets of the task family {family}.",
+        }
+        for namespace, description in descriptions.items():
+            if not (root / namespace / NAMESPACE_FILE).exists():
+                with staged(root / namespace / NAMESPACE_FILE) as file:
+                    file.write_text(json.dumps({"description": description}))
+
+
+def _metadata(id: str, header: Header, size: int) -> dict[str, Any]:
+    meta = header.meta
+    metadata = {
+        "dataset_id": id,
+        "minari_version": MINARI_VERSION,
+        "data_format": "hdf5",
+        "jpeg_encoding": False,
+        "total_episodes": header.episodes,
+        "total_steps": header.steps,
+        "dataset_size": round(size / 1e6, 1),
+        "algorithm_name": str(meta.provenance.get("collector", "unknown")),
+        "description": (
+            f"{meta.quality} data for {len(meta.task_ids)} tasks of {meta.family}. "
+            "Each episode's task is `options.task` in its metadata."
+        ),
+        "omrl": header.to_json(),
+        **{key: json.dumps(space) for key, space in _spaces(header.spec).items()},
+    }
+    if meta.environment and meta.tasks:
+        metadata["env_spec"] = gym.env_spec(meta.environment, meta.tasks).to_json()
+    return metadata
+
+
+def _spaces(spec: Spec) -> dict[str, dict[str, Any]]:
+    def box(size: int, bound: float) -> dict[str, Any]:
+        limits = {"low": [-bound] * size, "high": [bound] * size}
+        return {"type": "Box", "dtype": "float32", "shape": [size], **limits}
+
+    return {"observation_space": box(spec.obs, np.inf), "action_space": box(spec.act, 1.0)}
+
+
+def _references(meta: Meta) -> dict[str, float]:
+    """The returns that score 0 and 1, between which Minari's normalised score is linear."""
+    if not (meta.environment and meta.expert_returns):
+        return {}
+    expert, random = (
+        float(np.mean(meta.expert_returns)),
+        float(np.mean(meta.random_returns or np.nan)),
+    )
+    with np.errstate(all="ignore"):
+        at_0, at_1 = names.family(meta.environment).score(np.array([0.0, 1.0]), expert, random)
+        low, high = (np.array([0, 1]) - at_0) / (at_1 - at_0)
+    if not np.isfinite([low, high]).all():
+        return {}
+    return {"ref_min_score": float(low), "ref_max_score": float(high)}
+
+
+def _json(text: object) -> Any:
+    """The value in a JSON string, or None if it is not one."""
+    try:
+        return json.loads(text) if isinstance(text, str) else None
+    except (ValueError, RecursionError):
+        return None
