@@ -1,0 +1,41 @@
+"""Saving unfinished work now and then, so that a killed job goes on where it was."""
+
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from safetensors.torch import load_file, save_file
+from torch import Tensor
+
+from omrl_core.files import staged
+
+
+class Resume:
+    """One file of tensors in `folder`; with no folder, nothing is saved."""
+
+    interval = 20.0  # seconds between saves
+
+    def __init__(self, folder: Path | None) -> None:
+        self.path = folder and folder / "resume.safetensors"
+        self.due = time.monotonic() + self.interval
+
+    def load(self) -> dict[str, Tensor]:
+        return load_file(self.path) if self.path and self.path.exists() else {}
+
+    def offer(self, state: Callable[[], Mapping[str, Tensor]]) -> None:
+        """Save `state()` if it is time to. Saving never takes over a twentieth of a run."""
+        start = time.monotonic()
+        if self.path and start >= self.due:
+            with staged(self.path) as draft:
+                save_file(detached(state()), draft)
+            end = time.monotonic()
+            self.due = end + max(self.interval, 20 * (end - start) * bool(self.interval))
+
+
+def detached(state: Mapping[str, Tensor], prefix: str = "") -> dict[str, Tensor]:
+    """Contiguous CPU copies that share no memory, as safetensors needs."""
+    return {prefix + k: v.detach().to("cpu", copy=True).contiguous() for k, v in state.items()}
+
+
+def section(state: Mapping[str, Tensor], prefix: str) -> dict[str, Tensor]:
+    return {k.removeprefix(prefix): v for k, v in state.items() if k.startswith(prefix)}
