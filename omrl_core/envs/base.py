@@ -17,6 +17,7 @@ class Step(NamedTuple):
     terminated: Array  # [B] bool
     dense_reward: Array | None = None  # [B], in sparse families
     success: Array | None = None  # [B] bool, in families that define it
+    features: Array | None = None  # [B, F]: what `TaskFamily.reward` needs to know of the step
 
 
 class BatchEnv(ABC):
@@ -37,6 +38,10 @@ class BatchEnv(ABC):
         """Observations [B, ..., S] with what the family hides put back. For collectors alone."""
         return obs
 
+    def render(self, index: int) -> Array:
+        """A picture [height, width, 3], in uint8, of one of the environments."""
+        raise OmrlError("this task family cannot be drawn. The MuJoCo families can.")
+
 
 class TaskFamily(ABC):
     """A distribution of tasks. A task is a plain vector."""
@@ -46,6 +51,8 @@ class TaskFamily(ABC):
     protocol = "gcc"  # the paper whose task counts and split the family follows
     goal = "hidden"  # or "visible" in the first observation, or "constant" over tasks
     simulators: tuple[str, ...] = ()  # packages whose versions can change an episode
+    shared_dynamics = False  # tasks differ only in `reward`, and steps report `features`
+    essential = slice(None)  # the entries of an observation that suffice to act well
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -77,6 +84,14 @@ class TaskFamily(ABC):
                 f"{self.name}: tasks are a list of vectors of {self.task_size} finite numbers."
             )
         return array
+
+    def reward(self, task: Array, features: Array) -> Array:
+        """The dense reward [...] that steps with these features [..., F] earn in tasks [..., D]."""
+        raise NotImplementedError
+
+    def describe(self, task: Array) -> Array:
+        """Tasks [..., D] as a network should see them: an angle as a point on the circle, say."""
+        return task
 
     def score(self, returns: Array, expert: float, random: float) -> Array:
         """Returns on the scale where the expert dataset is 1."""

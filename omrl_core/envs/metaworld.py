@@ -6,10 +6,14 @@ import numpy as np
 from gymnasium.spaces import Box
 
 from omrl_core.envs.base import BatchEnv, Step, TaskFamily
+from omrl_core.envs.camera import Camera
 from omrl_core.envs.metaworld_names import GOALS
+from omrl_core.envs.sawyer import Sawyer, arms
+from omrl_core.envs.sawyer_senses import FRAME
 from omrl_core.errors import OmrlError, unknown
 from omrl_core.types import Array, Spec
 
+_FINGERS = np.array([1.0, -1.0])
 _ROUNDING = 1e-3  # other projects store task vectors to three decimals
 
 
@@ -27,14 +31,9 @@ class MetaWorld(TaskFamily):
         super().__init__(name)
         self.goal = GOALS[name]
 
-    def _arms(self, count: int) -> list:
-        from omrl_core.envs.sawyer import arms  # slow to import, and planning does not need it
-
-        return arms(self.name, count)
-
     @cached_property
     def _task_space(self) -> Box:
-        return self._arms(1)[0]._random_reset_space
+        return arms(self.name, 1)[0]._random_reset_space
 
     @property
     def task_size(self) -> int:
@@ -42,7 +41,7 @@ class MetaWorld(TaskFamily):
 
     def tasks(self, n: int, seed: int) -> Array:
         """The first 50 are the training tasks of `metaworld.ML1(name, seed)`."""
-        (arm,) = self._arms(1)
+        (arm,) = arms(self.name, 1)
         arm.np_random = np.random.RandomState(seed)
         return np.array([arm.draw_task() for _ in range(n)])
 
@@ -58,7 +57,7 @@ class MetaWorld(TaskFamily):
 
     def make(self, tasks: Array) -> BatchEnv:
         vectors = self.checked(tasks)
-        built = self._arms(len(vectors))
+        built = arms(self.name, len(vectors))
         for arm, task in zip(built, vectors, strict=True):
             if not arm.set_vector(task):
                 raise OmrlError(
@@ -72,24 +71,35 @@ class MetaWorld(TaskFamily):
 
 
 class _Arms(BatchEnv):
-    def __init__(self, arms: list) -> None:
-        self.arms = arms
+    def __init__(self, arms: list[Sawyer]) -> None:
+        self.arms, space = arms, arms[0].sawyer_observation_space
+        self._low, self._high = space.low, space.high
+        self._targets = [arm.inputs[0] for arm in arms]
+        self._camera = Camera(distance=1.4, azimuth=-135, elevation=-25, look_at=(0, 0.65, 0.1))
 
     def reset(self, seeds: Array) -> Array:
         """The task fixes the start, so seeds change nothing."""
-        return np.array([arm.begin() for arm in self.arms], np.float32)
+        self._obs = np.array([arm.begin() for arm in self.arms])
+        return self._obs.astype(np.float32)
 
     def step(self, actions: Array) -> Step:
-        obs, reward, success = zip(
-            *(arm.advance(action) for arm, action in zip(self.arms, actions, strict=True)),
-            strict=True,
-        )
-        return Step(
-            np.array(obs, np.float32),
-            np.array(reward, float),
-            np.zeros(len(obs), bool),
-            success=np.array(success, bool),
-        )
+        first = self.arms[0]
+        targets = np.array(self._targets) + actions[:, :3] * first.action_scale
+        targets = np.minimum(np.maximum(targets, first.mocap_low), first.mocap_high)
+        obs = np.zeros_like(self._obs)
+        obs[:, FRAME : 2 * FRAME] = self._obs[:, :FRAME]
+        for arm, target, grip, row in zip(
+            self.arms, targets, actions[:, 3:] * _FINGERS, obs, strict=True
+        ):
+            arm.advance(target, grip)
+            arm.observe(row)
+        self._obs, obs = obs, np.minimum(np.maximum(obs, self._low), self._high)
+        outcomes = list(map(Sawyer.judge, self.arms, obs, actions))
+        reward, success = np.array(outcomes, float).T
+        return Step(obs.astype(np.float32), reward, np.zeros(len(obs), bool), success=success > 0)
+
+    def render(self, index: int) -> Array:
+        return self._camera.shoot(self.arms[index].model, self.arms[index].data)
 
     def reveal(self, obs: Array) -> Array:
         shown = obs.copy()

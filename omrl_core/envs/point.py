@@ -18,6 +18,7 @@ class PointRobot(ArrayFamily):
 
     spec = Spec(obs=2, act=2, horizon=20)
     group = "point"
+    shared_dynamics = True
 
     def tasks(self, n: int, seed: int) -> Array:
         """Seed 0 spaces the goals evenly, as GCC does; others draw one from each of n arcs."""
@@ -27,7 +28,13 @@ class PointRobot(ArrayFamily):
 
     def step(self, task: Array, obs: Array, action: Array) -> tuple[Array, Array]:
         moved = obs + STRIDE * action
-        return moved, -np.linalg.norm(moved - task, axis=-1)
+        return moved, self.reward(task, moved)
+
+    def reward(self, task: Array, features: Array) -> Array:
+        return -np.linalg.norm(features - task, axis=-1)
+
+    def outcome(self, task: Array, obs: Array, reward: Array) -> Step:
+        return super().outcome(task, obs, reward)._replace(features=obs)
 
 
 class PointRobotSparse(PointRobot):
@@ -35,7 +42,7 @@ class PointRobotSparse(PointRobot):
 
     def outcome(self, task: Array, obs: Array, reward: Array) -> Step:
         sparse = np.maximum(0, 1 + reward / GOAL_RADIUS)
-        return Step(obs, sparse, np.zeros(len(obs), bool), dense_reward=reward)
+        return super().outcome(task, obs, sparse)._replace(dense_reward=reward)
 
 
 class PointRobotShort(PointRobot):

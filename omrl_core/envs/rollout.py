@@ -17,6 +17,7 @@ class Rollout:
     seeds: Array
     dense_rewards: Array | None  # [B, H]
     success: Array | None  # [B]: at any step
+    features: Array | None = None  # [B, H, F]; past an episode's end they mean nothing
 
 
 def rollout(env: BatchEnv, spec: Spec, actor: Actor, seeds: Array) -> Rollout:
@@ -28,6 +29,7 @@ def rollout(env: BatchEnv, spec: Spec, actor: Actor, seeds: Array) -> Rollout:
 
     obs[:, 0] = env.reset(seeds)
     reward = np.zeros(count, np.float32)
+    features = None
     for t in range(spec.horizon):
         # Copies keep an actor from altering the record.
         action = np.asarray(actor(obs[:, t].copy(), reward.copy()), np.float32)
@@ -42,6 +44,10 @@ def rollout(env: BatchEnv, spec: Spec, actor: Actor, seeds: Array) -> Rollout:
             dense[live, t] = step.dense_reward[live]
         if step.success is not None:
             success |= live & step.success
+        if step.features is not None:
+            if features is None:
+                features = np.zeros((count, spec.horizon, step.features.shape[1]), np.float32)
+            features[:, t] = step.features
         lengths += live
         live = live & ~step.terminated
         if not live.any():
@@ -51,4 +57,5 @@ def rollout(env: BatchEnv, spec: Spec, actor: Actor, seeds: Array) -> Rollout:
         np.asarray(seeds),
         None if step.dense_reward is None else dense,
         None if step.success is None else success,
+        features,
     )

@@ -1,0 +1,39 @@
+"""Humanoid with a hidden direction."""
+
+from collections.abc import Sequence
+
+import mujoco
+import numpy as np
+
+from omrl_core.envs.locomotion import Heading
+from omrl_core.types import Array, Spec
+
+_CONTACT_FORCES = slice(-84, None)
+
+
+class HumanoidDir(Heading):
+    """Keeps the 28 constant zeros that Humanoid-v5 drops, so that the papers' datasets fit."""
+
+    spec = Spec(obs=376, act=17, horizon=200)
+    xml = "humanoid.xml"
+    reset_noise = 0.01
+    gaussian_start = False
+    speed_weight = 1.25
+    control_cost = 0.1
+    contact_forces = True
+    essential = slice(45)
+
+    def observed(self, data: mujoco.MjData) -> Sequence[Array]:
+        parts = data.qpos[2:], data.qvel, data.cinert, data.cvel, data.qfrc_actuator, data.cfrc_ext
+        return [part.ravel() for part in parts]
+
+    def tracked(self, data: mujoco.MjData) -> Array:
+        return data.xipos.ravel()
+
+    def position(self, tracked: Array) -> Array:
+        """The centre of mass, over the ground."""
+        mass, bodies = self.model.body_mass, tracked.reshape(len(tracked), -1, 3)
+        return (mass[:, None] * bodies[..., :2]).sum(1) / mass.sum()
+
+    def bonus(self, obs: Array) -> Array:
+        return 1 - np.minimum(5e-7 * np.square(obs[:, _CONTACT_FORCES]).sum(-1), 10)

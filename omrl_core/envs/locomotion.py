@@ -1,0 +1,130 @@
+"""Gymnasium's v5 MuJoCo robots, stepped directly, with rewards computed for all tasks at once."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from functools import cached_property
+from importlib.resources import files
+
+import mujoco
+import numpy as np
+
+from omrl_core.envs.base import BatchEnv, Step, TaskFamily
+from omrl_core.envs.camera import Camera
+from omrl_core.types import Array
+
+
+class Locomotion(TaskFamily):
+    """A robot rewarded for how it moves. A step's features are its velocity, then its bonus."""
+
+    group = "locomotion"
+    protocol = "retro"
+    simulators = ("gymnasium", "mujoco")
+    shared_dynamics = True
+
+    xml: str  # one of Gymnasium's assets
+    frame_skip = 5
+    reset_noise = 0.1
+    gaussian_start = True  # velocities start with Gaussian noise, or else uniform
+    control_cost = 0.0
+    contact_forces = False  # whether observations need them
+
+    @cached_property
+    def model(self) -> mujoco.MjModel:
+        return mujoco.MjModel.from_xml_path(
+            str(files("gymnasium") / "envs/mujoco/assets" / self.xml)
+        )
+
+    def task_model(self, task: Array) -> mujoco.MjModel:
+        return self.model
+
+    @abstractmethod
+    def observed(self, data: mujoco.MjData) -> Sequence[Array]:
+        """Live, flat views of the simulator that make up the observation."""
+
+    def tracked(self, data: mujoco.MjData) -> Array:
+        """A live, flat view from which `position` finds where the robot is."""
+        return data.qpos[:1]
+
+    def position(self, tracked: Array) -> Array:
+        return tracked
+
+    def bonus(self, obs: Array) -> Array | float:
+        """The part of the reward that neither the task nor the action affects."""
+        return 0.0
+
+    def fallen(self, obs: Array) -> Array:
+        return np.zeros(len(obs), bool)
+
+    def make(self, tasks: Array) -> BatchEnv:
+        return _Robots(self, self.checked(tasks))
+
+
+class Heading(Locomotion):
+    """Run in the direction of an angle drawn from U(0, 2π)."""
+
+    speed_weight = 1.0
+
+    def tasks(self, n: int, seed: int) -> Array:
+        return np.random.default_rng(seed).uniform(0, 2 * np.pi, (n, 1))
+
+    def reward(self, task: Array, features: Array) -> Array:
+        angle = task[..., 0]
+        speed = features[..., 0] * np.cos(angle) + features[..., 1] * np.sin(angle)
+        return self.speed_weight * speed + features[..., 2]
+
+    def describe(self, task: Array) -> Array:
+        return np.concatenate([np.cos(task), np.sin(task)], -1)
+
+
+class _Robots(BatchEnv):
+    def __init__(self, family: Locomotion, tasks: Array) -> None:
+        self.family, self.tasks = family, tasks
+        self.models = [family.task_model(task) for task in tasks]
+        self.datas = [mujoco.MjData(model) for model in self.models]
+        self._controls = [data.ctrl for data in self.datas]
+        self._observed = [view for data in self.datas for view in family.observed(data)]
+        self._tracked = [family.tracked(data) for data in self.datas]
+        self._limit = family.model.actuator_ctrlrange[:, 1]  # all the ranges are symmetric
+        self._dt = self.models[0].opt.timestep * family.frame_skip
+        self._camera = Camera(distance=4.0, follow=1)
+
+    def _read(self) -> tuple[Array, Array]:
+        obs, tracked = (
+            np.concatenate(views).reshape(len(self.tasks), -1)
+            for views in (self._observed, self._tracked)
+        )
+        return obs, self.family.position(tracked)
+
+    def reset(self, seeds: Array) -> Array:
+        """The same draws as Gymnasium's `reset(seed=)`."""
+        noise = self.family.reset_noise
+        for model, data, seed in zip(self.models, self.datas, seeds, strict=True):
+            rng = np.random.default_rng(seed)
+            mujoco.mj_resetData(model, data)
+            data.qpos += rng.uniform(-noise, noise, model.nq)
+            if self.family.gaussian_start:
+                data.qvel += noise * rng.standard_normal(model.nv)
+            else:
+                data.qvel += rng.uniform(-noise, noise, model.nv)
+            mujoco.mj_forward(model, data)
+        self._fallen = np.zeros(len(self.tasks), bool)
+        obs, self._position = self._read()
+        return obs.astype(np.float32)
+
+    def step(self, actions: Array) -> Step:
+        family, controls = self.family, actions * self._limit
+        for i in np.flatnonzero(~self._fallen).tolist():
+            self._controls[i][:] = controls[i]
+            mujoco.mj_step(self.models[i], self.datas[i], family.frame_skip)
+            if family.contact_forces:
+                mujoco.mj_rnePostConstraint(self.models[i], self.datas[i])
+        obs, position = self._read()
+        velocity, self._position = (position - self._position) / self._dt, position
+        bonus = family.bonus(obs) - family.control_cost * np.square(controls).sum(-1)
+        features = np.column_stack([velocity, bonus])
+        self._fallen = family.fallen(obs)
+        reward = family.reward(self.tasks, features)
+        return Step(obs.astype(np.float32), reward, self._fallen, features=features)
+
+    def render(self, index: int) -> Array:
+        return self._camera.shoot(self.models[index], self.datas[index])
