@@ -2,7 +2,7 @@
 
 import importlib
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Annotated, Any
 
 from pydantic import Field, TypeAdapter, ValidationError
@@ -12,6 +12,7 @@ from omrl_core.errors import OmrlError, unknown
 # Annotate an option with one of these and `plan` checks its range.
 Count = Annotated[int, Field(ge=1)]
 Natural = Annotated[int, Field(ge=0)]
+Several = Annotated[int, Field(ge=2)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Weight = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Fraction = Annotated[float, Field(ge=0, le=1)]
@@ -32,19 +33,26 @@ def load(reference: str) -> Any:
     return getattr(module, attribute)
 
 
-def options(component: Callable[..., Any], given: Mapping[str, Any], where: str) -> dict[str, Any]:
+def parameters(component: Callable[..., Any]) -> dict[str, inspect.Parameter]:
+    """The component's parameters; a class's `**kwargs` stands for those of its base."""
+    own = dict(inspect.signature(component, eval_str=True).parameters)
+    if isinstance(component, type) and any(p.kind is p.VAR_KEYWORD for p in own.values()):
+        return parameters(component.__mro__[1]) | own
+    return own
+
+
+def options(
+    component: Callable[..., Any], given: Mapping[str, Any], where: str, others: Iterable[str] = ()
+) -> dict[str, Any]:
     """`given`, checked against the component's options and completed with their defaults.
 
-    An option is a parameter that has a default. `where` is the key that errors name.
+    An option is a parameter that has a default. `where` is the key that errors name, and
+    `others` are further keys that are valid there.
     """
-    declared = {
-        name: parameter
-        for name, parameter in inspect.signature(component, eval_str=True).parameters.items()
-        if parameter.default is not parameter.empty
-    }
+    declared = {k: p for k, p in parameters(component).items() if p.default is not p.empty}
     for key in given:
         if key not in declared:
-            raise unknown(where, key, declared)
+            raise unknown(where, key, [*declared, *others])
     return {
         name: checked(
             Any if parameter.annotation is parameter.empty else parameter.annotation,

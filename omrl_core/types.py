@@ -45,6 +45,9 @@ class Episodes:
     def __getitem__(self, index: Any) -> "Episodes":
         return Episodes(*(getattr(self, field.name)[index] for field in fields(self)))
 
+    def copy(self) -> "Episodes":
+        return Episodes(*(getattr(self, field.name).copy() for field in fields(self)))
+
     @staticmethod
     def stack(rounds: Sequence["Episodes"]) -> "Episodes":
         """[tasks, episodes] from rounds of one episode per task."""

@@ -26,6 +26,19 @@ def affine(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
     return torch.baddbmm(bias, x, weight)
 
 
+class Linear(nn.Module):
+    """One layer, for inputs [P, ..., I]."""
+
+    def __init__(self, rng: Streams, inputs: int, outputs: int) -> None:
+        super().__init__()
+        self.weight = uniform_parameter(rng, inputs**-0.5, inputs, outputs)
+        self.bias = uniform_parameter(rng, inputs**-0.5, 1, outputs)
+
+    def forward(self, x: Tensor) -> Tensor:
+        rows = x.reshape(len(x), -1, x.shape[-1])
+        return affine(rows, self.weight, self.bias).view(*x.shape[:-1], -1)
+
+
 class MLP(nn.Module):
     """A ReLU network of `depth` hidden layers, initialised as in FOCAL's and CORRO's code.
 

@@ -1,7 +1,7 @@
 """Adam and target networks. Both act on each weight alone, so members stay independent."""
 
 import copy
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
 import torch
@@ -28,26 +28,35 @@ class Adam(nn.Module):
                 self.register_buffer(f"{name}{index}", tensor)
 
     def descend(self, loss: Tensor) -> Tensor:
-        """One step down each member's `loss` [P]. No other weight's gradient is computed."""
-        grads = torch.autograd.grad(loss.sum(), self.trained, materialize_grads=True)
-        with torch.no_grad():
-            adam(
-                self.trained,
-                [grad.contiguous() for grad in grads],
-                self._state["mean"],
-                self._state["square"],
-                [],
-                self._state["steps"],
-                fused=True,
-                amsgrad=False,
-                beta1=0.9,
-                beta2=0.999,
-                lr=self.lr * self.scale,
-                weight_decay=0.0,
-                eps=1e-8,
-                maximize=False,
-            )
+        descend(loss, [self])
         return loss.detach()
+
+    @torch.no_grad()
+    def step(self, grads: list[Tensor]) -> None:
+        adam(
+            self.trained,
+            grads,
+            self._state["mean"],
+            self._state["square"],
+            [],
+            self._state["steps"],
+            fused=True,
+            amsgrad=False,
+            beta1=0.9,
+            beta2=0.999,
+            lr=self.lr * self.scale,
+            weight_decay=0.0,
+            eps=1e-8,
+            maximize=False,
+        )
+
+
+def descend(loss: Tensor, optimisers: Sequence[Adam]) -> None:
+    """One step down each member's `loss` [P]. No other weight's gradient is computed."""
+    trained = [parameter for optimiser in optimisers for parameter in optimiser.trained]
+    grads = iter(torch.autograd.grad(loss.sum(), trained, materialize_grads=True))
+    for optimiser in optimisers:
+        optimiser.step([next(grads).contiguous() for _ in optimiser.trained])
 
 
 def frozen_copy(net: Net) -> Net:

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from omrl_core.compute.layers import MLP
 from omrl_core.compute.streams import Streams
+from omrl_core.resolve import Count
 
 HALF_LOG_2PI = 0.5 * math.log(2 * math.pi)
 
@@ -27,8 +28,8 @@ class Policy(nn.Module):
         obs: int,
         act: int,
         latent: int,
-        width: int,
-        depth: int,
+        width: Count = 256,
+        depth: Count = 2,
         max_log_std: float = 2.0,
     ) -> None:
         super().__init__()

@@ -1,0 +1,25 @@
+"""Running a rule against the harness."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from omrl_core.adapt.trial import Outcome, Trial, source_of
+from omrl_core.agents.base import Agent
+from omrl_core.data.dataset import Dataset
+from omrl_core.envs.base import BatchEnv
+from omrl_core.resolve import load
+from omrl_core.types import Array
+
+
+def evaluate(
+    agent: Agent,
+    env: BatchEnv,
+    tasks: Array,
+    recipe: Mapping[str, Any],
+    seed: int,
+    data: Dataset | None = None,
+) -> Outcome:
+    """Adapt to the `tasks` that `env` runs. `recipe` comes from `presets.recipes.rule`."""
+    rule = load(recipe["use"])
+    trial = Trial(agent, env, tasks, source_of(rule), recipe["episodes"], seed, data)
+    return trial.finish(rule(agent, trial, **recipe["options"]))

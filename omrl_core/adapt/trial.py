@@ -1,0 +1,133 @@
+"""The harness that owns the test environments, counts episodes and runs the scored one.
+
+A rule is a function `(agent, trial, *, option=default, ...) -> belief`. The annotation of `agent`
+says which learners it fits, and `@uses` says what it may see; without it, only its own episodes.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal, TypeVar
+
+import numpy as np
+
+from omrl_core.adapt.contexts import random_trajectory, random_transitions
+from omrl_core.agents.base import Agent
+from omrl_core.data.dataset import Dataset
+from omrl_core.envs.base import BatchEnv
+from omrl_core.envs.rollout import Rollout, rollout
+from omrl_core.errors import OmrlError
+from omrl_core.types import Actor, Array, Context, Episodes
+
+Source = Literal["online", "offline", "shifted", "none", "true task"]
+Rule = TypeVar("Rule", bound=Callable[..., Any])
+
+
+def uses(source: Source) -> Callable[[Rule], Rule]:
+    def mark(rule: Rule) -> Rule:
+        rule.source = source  # type: ignore[attr-defined]
+        return rule
+
+    return mark
+
+
+def source_of(rule: Callable[..., Any]) -> Source:
+    return getattr(rule, "source", "online")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Every episode run in the T test tasks. The last is the scored one."""
+
+    rollouts: list[Rollout]
+    uncertainty: dict[int, Array]  # by episode, where the rule measured one
+    belief: Any
+
+    @property
+    def returns(self) -> Array:
+        """[T, episodes]."""
+        return np.stack([run.episodes.returns for run in self.rollouts], 1)
+
+    @property
+    def scored(self) -> Array:
+        return self.returns[:, -1]
+
+    @property
+    def success(self) -> Array | None:
+        return self.rollouts[-1].success
+
+
+class Trial:
+    """A rule's whole access to T test tasks, which it meets side by side."""
+
+    def __init__(
+        self,
+        agent: Agent,
+        env: BatchEnv,
+        tasks: Array,
+        source: Source,
+        episodes: int,
+        seed: int,
+        data: Dataset | None = None,
+    ) -> None:
+        """`data` is the test tasks' for an offline rule, and the training tasks' for a shifted."""
+        self.tasks, self.spec = len(tasks), agent.spec
+        self.rng = np.random.default_rng([seed, 0])
+        # Episodes that the rule may run; the scored one is the harness's.
+        self.budget = {"online": episodes - 1, "shifted": 1}.get(source, 0)
+        self._agent, self._env, self._source, self._seed = agent, env, source, seed
+        self._grant = {"true task": tasks, "offline": data, "shifted": data}.get(source)
+        self._rollouts: list[Rollout] = []
+        self._uncertainty: dict[int, Array] = {}
+
+    @property
+    def remaining(self) -> int:
+        return self.budget - len(self._rollouts)
+
+    def rollout(self, belief: Any, explore: bool = False) -> Episodes:
+        """One episode in every task, with the agent's stochastic policy if `explore`."""
+        return self.run(self._agent.actor(belief, self.rng if explore else None))
+
+    def run(self, actor: Actor) -> Episodes:
+        """One episode in every task, with any policy."""
+        if self.remaining < 1:
+            raise OmrlError(
+                f"the rule asked for more than its {self.budget} adaptation episodes. "
+                "Stop when `trial.remaining` is 0."
+            )
+        return self._play(actor, 1 + self.budget - self.remaining).copy()
+
+    def note_uncertainty(self, values: Array) -> None:
+        """Keep a figure per task beside the latest episode, for the report."""
+        self._uncertainty[len(self._rollouts) - 1] = values
+
+    def offline(self, transitions: int | None = None) -> Context:
+        """From each test task's dataset, that many random transitions, or else one trajectory."""
+        data = self._granted("offline")
+        if transitions is None:
+            return random_trajectory(data, self.rng)
+        return random_transitions(data, transitions, self.rng)
+
+    def foreign_actions(self) -> Array:
+        """[T, H, A]: for each test task, the actions of an episode of some training task."""
+        data = self._granted("shifted")
+        return data.episodes(self.rng.integers(len(data.task), size=self.tasks)).actions
+
+    def true_tasks(self) -> Array:
+        return self._granted("true task")
+
+    def finish(self, belief: Any) -> Outcome:
+        self._play(self._agent.actor(belief), 0)
+        return Outcome(self._rollouts, self._uncertainty, belief)
+
+    def _granted(self, source: Source) -> Any:
+        if source != self._source:
+            raise OmrlError(
+                f'the rule is not marked @uses("{source}"), so it may not ask for that.'
+            )
+        return self._grant
+
+    def _play(self, actor: Actor, episode: int) -> Episodes:
+        """Every rule meets the same start states, and is scored from the same one."""
+        seeds = np.random.default_rng([self._seed, 1, episode]).integers(1 << 31, size=self.tasks)
+        self._rollouts.append(rollout(self._env, self.spec, actor, seeds))
+        return self._rollouts[-1].episodes

@@ -1,0 +1,86 @@
+"""An agent is what training leaves behind: everything needed to adapt and to act."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from omrl_core.compute.batch import Batch
+from omrl_core.compute.normaliser import Normaliser
+from omrl_core.compute.policy import Policy
+from omrl_core.compute.streams import Streams
+from omrl_core.types import Actor, Array, Context, Spec
+
+
+class Agent(nn.Module):
+    """A belief is what an agent holds of T tasks: latent vectors, adapted weights or a GRU state.
+
+    During training an agent has P members. A loaded agent has one, and is used through
+    `infer` and `actor`, which take and give NumPy arrays.
+    """
+
+    def __init__(self, spec: Spec, rng: Streams, **config: Any) -> None:
+        super().__init__()
+        self.spec, self.config = spec, config  # enough to build this agent again
+        self.normaliser = Normaliser(rng, spec.obs)
+
+    def infer(self, context: Context, rng: np.random.Generator) -> Any:
+        """The belief about each of the context's tasks."""
+        raise NotImplementedError
+
+    def actor(self, belief: Any, rng: np.random.Generator | None = None) -> Actor:
+        """The policy under a belief: deterministic, or stochastic if given `rng`."""
+        raise NotImplementedError
+
+    def policy_actor(self, policy: Policy, z: Tensor, rng: np.random.Generator | None) -> Actor:
+        """π(a | s, z) for one z [T, Z] per task."""
+
+        @torch.no_grad()
+        def act(obs: Array, reward: Array) -> Array:
+            mean, log_std = policy(self.normaliser.obs(obs)[None, :, None], z[None])
+            return squash(mean[0, :, 0], log_std[0, :, 0], rng)
+
+        return act
+
+
+def squash(mean: Tensor, log_std: Tensor, rng: np.random.Generator | None) -> Array:
+    if rng is not None:
+        mean = mean + log_std.exp() * torch.from_numpy(rng.standard_normal(mean.shape)).to(mean)
+    return mean.tanh().cpu().numpy()
+
+
+class AdaptiveAgent(Agent):
+    """An agent that infers the task from a context, as the controls do not."""
+
+
+class Steps(NamedTuple):
+    """Places in a context's episodes: `array[steps]` is [T, N, ...]."""
+
+    task: Array
+    episode: Array
+    step: Array
+
+
+def counted_steps(context: Context) -> tuple[Steps, Array]:
+    """The steps that count, padded to one number per task, and their weights [T, N]."""
+    weights = context.weights.reshape(len(context.weights), -1)
+    order = np.argsort(weights == 0, 1, kind="stable")[:, : np.count_nonzero(weights, 1).max()]
+    episode, step = np.divmod(order, context.weights.shape[-1])
+    steps = Steps(np.arange(len(weights))[:, None], episode, step)
+    return steps, context.weights[steps]
+
+
+def transitions(context: Context, at: Steps, normaliser: Normaliser) -> Batch:
+    """[1, T, N] transitions, as training saw them."""
+    episodes, whole = context.episodes, (at.task, at.episode)
+    done = episodes.terminated[whole] & (at.step == episodes.lengths[whole] - 1)
+    obs = normaliser.obs(episodes.obs[at])
+    parts = (
+        obs,
+        torch.from_numpy(episodes.actions[at]).to(obs),
+        normaliser.rewards(episodes.rewards[at]),
+        normaliser.obs(episodes.obs[at._replace(step=at.step + 1)]),
+        torch.from_numpy(done).to(obs),
+    )
+    return Batch(*(part[None] for part in parts))

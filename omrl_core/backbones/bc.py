@@ -1,0 +1,27 @@
+"""Behaviour cloning. Having no critic, it trains the weights behind z by its one loss."""
+
+from collections.abc import Sequence
+
+from torch import Tensor
+
+from omrl_core.backbones.base import Backbone
+from omrl_core.compute.batch import Batch, Draw, Metrics
+from omrl_core.compute.layers import mean
+from omrl_core.compute.optim import Adam
+from omrl_core.compute.policy import Policy
+from omrl_core.compute.streams import Streams
+from omrl_core.resolve import Positive
+
+
+class Cloning(Backbone):
+    def __init__(
+        self, policy: Policy, rng: Streams, shared: Sequence[Tensor], *, lr: Positive = 3e-4
+    ) -> None:
+        super().__init__(policy, rng, shared)
+        self.optimiser = Adam([*policy.parameters(), *shared], lr)
+
+    def policy_loss(self, batch: Batch, z: Tensor) -> Tensor:
+        return mean((self.policy.mode(batch.obs, z) - batch.actions).square())
+
+    def update(self, draw: Draw, z: Tensor, step: int) -> Metrics:
+        return {"policy_loss": self.optimiser.descend(self.policy_loss(draw(), z))}

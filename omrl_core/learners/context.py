@@ -1,0 +1,135 @@
+"""The context learner: encoder objectives, an encoder update period and a backbone.
+
+This is Algorithm 1 of RETRO. FOCAL, the classifier, UNICORN and CSRO are its objectives at period
+1; CORRO trains the encoder first and then freezes it.
+"""
+
+from typing import ClassVar, Literal
+
+import torch
+from torch import Tensor, nn
+
+from omrl_core.agents.base import Agent
+from omrl_core.agents.latent import LatentAgent
+from omrl_core.compute.batch import Batch, Metrics
+from omrl_core.compute.layers import mean
+from omrl_core.compute.loop import Phase
+from omrl_core.compute.optim import Adam
+from omrl_core.data.sampler import Sampler
+from omrl_core.learners.base import Learner, Options
+from omrl_core.objectives.base import Encoding, Objective
+from omrl_core.resolve import Count, Natural, Positive, load
+
+SHIFT_PERIOD = 20  # encoder updates between measurements of the representation shift
+PRIOR_CONTEXT = 1024  # transitions that embed each training task for the prior
+
+
+class ContextLearner(Learner):
+    produces: ClassVar[type[Agent]] = LatentAgent
+    agent: LatentAgent
+    tasks: Tensor
+
+    def __init__(
+        self,
+        data: Sampler,
+        encoder: Options,
+        objectives: Options,
+        policy: Options,
+        backbone: Options,
+        *,
+        steps: Count = 50_000,
+        anneal: bool = False,
+        tasks: Count = 16,
+        repeat_tasks: bool = False,
+        tasks_period: Count = 1,
+        batch: Count = 256,
+        context: Literal["transitions", "trajectory"] = "transitions",
+        context_size: Count | None = None,  # None: the horizon
+        encoder_lr: Positive = 3e-4,
+        encoder_period: Count = 1,
+        pretrain_steps: Natural = 0,  # if any, the encoder is frozen after them
+    ) -> None:
+        super().__init__(data)
+        self.steps, self.anneal, self.batch = steps, anneal, batch
+        self.repeat_tasks, self.tasks_period = repeat_tasks, tasks_period
+        self.context_rows = data.anywhere if context == "transitions" else data.trajectory
+        self.context_size = context_size or data.spec.horizon
+        self.encoder_period, self.pretrain_steps = encoder_period, pretrain_steps
+
+        self.agent = self.make_agent(encoder, policy)
+        self.encoder = self.agent.encoder
+        self.weights = {name: part["weight"] for name, part in objectives.items()}
+        self.objectives: dict[str, Objective] = {
+            name: load(part["use"])(data, self.encoder, **part["options"])
+            for name, part in objectives.items()
+        }
+        self.objective_modules = nn.ModuleList(self.objectives.values())
+        # The critic trains CORRO's attention; the objectives train the rest of the encoder.
+        attention = [] if self.encoder.attention is None else [self.encoder.attention]
+        trained = [p for name, p in self.encoder.named_parameters() if name != "attention"]
+        heads = [p for one in self.objectives.values() for p in one.trained_with_encoder()]
+        self.encoder_optimiser = Adam([*trained, *heads], encoder_lr)
+        self.backbone = self.make_backbone(backbone, self.agent.policy, attention)
+
+        self.register_buffer("tasks", data.tasks(tasks, repeat_tasks).clone())
+        self.fixed_contexts = self.draw_context(self.tasks)
+
+    def make_agent(self, encoder: Options, policy: Options) -> LatentAgent:
+        count = self.data.task_count
+        return LatentAgent(self.data.spec, self.rng, tasks=count, encoder=encoder, policy=policy)
+
+    def phases(self) -> list[Phase]:
+        return [
+            *(phase for objective in self.objectives.values() for phase in objective.phases()),
+            Phase("encoder", self.pretrain_steps, self.pretrain, self.anneal),
+            Phase("policy", self.steps, self.update, self.anneal),
+        ]
+
+    def update(self, step: int) -> Metrics:
+        context, metrics = self.next_context(step), {}
+        if step % self.encoder_period == 0 and not self.pretrain_steps:
+            each, metrics = self.update_encoder(context, step // self.encoder_period)
+        else:
+            with torch.no_grad():
+                each = self.encoder.embed(context)
+        return metrics | self.backbone.update(self.draw_batch, self.encoder.pool(each), step)
+
+    def pretrain(self, step: int) -> Metrics:
+        return self.update_encoder(self.next_context(step), step)[1]
+
+    def update_encoder(self, context: Batch, count: int) -> tuple[Tensor, Metrics]:
+        """The transitions' embeddings from before the update, and the losses."""
+        each = self.encoder.embed(context)
+        encoding = Encoding(context, self.tasks, each, self.encoder.pool(each))
+        losses = {name: objective.loss(encoding) for name, objective in self.objectives.items()}
+        metrics = {f"{name}_loss": loss.detach() for name, loss in losses.items()}
+        before = self.fixed_embeddings() if count % SHIFT_PERIOD == 0 else None
+        total = torch.stack([self.weights[name] * loss for name, loss in losses.items()]).sum(0)
+        self.encoder_optimiser.descend(total)
+        if before is not None:
+            metrics["representation_shift"] = mean((self.fixed_embeddings() - before).norm(dim=-1))
+        return each.detach(), metrics
+
+    @torch.no_grad()
+    def fixed_embeddings(self) -> Tensor:
+        return self.encoder.pool(self.encoder.embed(self.fixed_contexts, noisy=False))
+
+    def next_context(self, step: int) -> Batch:
+        if step % self.tasks_period == 0:
+            self.tasks.copy_(self.data.tasks(self.tasks.shape[1], self.repeat_tasks))
+        return self.draw_context(self.tasks)
+
+    def draw_context(self, tasks: Tensor) -> Batch:
+        return self.data.context(self.context_rows(tasks, self.context_size))
+
+    def draw_batch(self) -> Batch:
+        return self.data.batch(self.data.anywhere(self.tasks, self.batch))
+
+    @torch.no_grad()
+    def export(self) -> Agent:
+        """Line 4 of GCC's Algorithm 1: the prior q(z) is one embedding per training task."""
+        self.rng.restart("prior")
+        groups = self.data.every_task().split(16, 1)
+        contexts = (self.data.context(self.data.anywhere(g, PRIOR_CONTEXT)) for g in groups)
+        self.agent.embeddings.copy_(torch.cat([self.encoder(c) for c in contexts], 1))
+        return super().export()

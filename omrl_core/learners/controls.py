@@ -1,0 +1,68 @@
+"""The controls: the same backbone as the context learner, with no z or with the true task as z."""
+
+from typing import ClassVar
+
+import numpy as np
+
+from omrl_core.agents.controls import BlindAgent, ControlAgent, OracleAgent
+from omrl_core.compute.batch import Metrics
+from omrl_core.compute.loop import Phase
+from omrl_core.data.sampler import Sampler
+from omrl_core.errors import OmrlError
+from omrl_core.learners.base import Learner, Options
+from omrl_core.resolve import Count
+from omrl_core.types import Array
+
+
+class Control(Learner):
+    produces: ClassVar[type[ControlAgent]]
+
+    def __init__(
+        self,
+        data: Sampler,
+        policy: Options,
+        backbone: Options,
+        *,
+        steps: Count = 50_000,
+        anneal: bool = False,
+        tasks: Count = 16,
+        batch: Count = 256,
+    ) -> None:
+        super().__init__(data)
+        self.steps, self.anneal, self.tasks, self.batch = steps, anneal, tasks, batch
+        told = self.told()
+        self.agent = agent = self.produces(
+            data.spec, self.rng, task_size=told.shape[1], policy=policy
+        )
+        agent.task_normaliser.fit(told, np.zeros(1))
+        self.z = agent.task_normaliser.obs(told)
+        self.backbone = self.make_backbone(backbone, agent.policy, [])
+
+    def told(self) -> Array:
+        """[training tasks, Z]: what the policy is told of each task."""
+        raise NotImplementedError
+
+    def phases(self) -> list[Phase]:
+        return [Phase("policy", self.steps, self.update, self.anneal)]
+
+    def update(self, step: int) -> Metrics:
+        tasks = self.data.tasks(self.tasks)
+        return self.backbone.update(
+            lambda: self.data.batch(self.data.anywhere(tasks, self.batch)), self.z[tasks], step
+        )
+
+
+class Blind(Control):
+    produces = BlindAgent
+
+    def told(self) -> Array:
+        return np.zeros((self.data.task_count, 0))
+
+
+class Oracle(Control):
+    produces = OracleAgent
+
+    def told(self) -> Array:
+        if self.data.dataset.meta.tasks is None:
+            raise OmrlError("the oracle needs task parameters. Import the dataset with --tasks.")
+        return np.array(self.data.dataset.meta.tasks)

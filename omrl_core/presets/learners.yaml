@@ -1,0 +1,205 @@
+# The built-in learners. Each has layers as in collect.yaml, applied after those of its `base`.
+# Options not set here have the defaults in their component's signature, which are the papers'.
+#
+#   learner        which class trains; its options stand at the top level
+#   objectives     each one's weight and options; weight 0 leaves it out
+#   backbone       which one trains the policy; its options stand under its own name
+#   follows        with preset=paper, the paper whose sizes apply on every family
+
+any:
+  all: {normalise: false, dense_critic: true, bfloat16: true, snapshots: 4}
+  fast: {normalise: true, anneal: true}
+
+# What the context learners and the controls share.
+policy:
+  base: any
+  all:
+    backbone: brac
+    sac: {temperature: 1.0, soft_backup: false}  # RETRO's released code
+  paper gcc:
+    steps: 100_000
+    policy: {width: 256, depth: 3, max_log_std: 0}
+  paper gcc point:
+    steps: 50_000
+    brac: {divergence: none, discount: 0.9, reward_scale: 100}
+  paper gcc metaworld: {steps: 300_000}
+  paper retro:
+    steps: 200_000
+    policy: {width: 256, depth: 2}
+    brac: {depth: 2}
+  fast:
+    steps: 4000
+    tasks: 16
+    batch: 32
+    policy: {width: 128, depth: 3}
+    brac:
+      width: 64
+      depth: 2
+      lr: 3.0e-3
+      discount: 0.95
+      target_rate: 0.02
+      reward_scale: 1
+      temperature: 0
+      output_penalty: 0
+      divergence: primal
+      behaviour_std: 0.1
+      alpha: 0.05
+      alpha_lr: 0
+    sac: {width: 64, lr: 1.0e-3, discount: 0.95, target_rate: 0.02, temperature: 0.05}
+    td3bc: {width: 64, lr: 3.0e-3, discount: 0.95, target_rate: 0.02}
+    iql: {width: 64, lr: 3.0e-3, discount: 0.95, target_rate: 0.02}
+    bc: {lr: 3.0e-3}
+  fast point:
+    steps: 1500
+    batch: 16
+    policy: {width: 64, depth: 2}
+    brac: {discount: 0.7, target_rate: 0.05, alpha: 0.002}
+    sac: {discount: 0.7, target_rate: 0.05, temperature: 0.002}
+    td3bc: {discount: 0.7, target_rate: 0.05}
+    iql: {discount: 0.7, target_rate: 0.05}
+
+context:
+  base: policy
+  all: {learner: context, encoder: {}, objectives: {}}
+  paper gcc: {context_size: 100}
+  paper gcc point: {context_size: 1024}
+  paper gcc metaworld: {context_size: 400}
+  paper retro:
+    repeat_tasks: true
+    tasks_period: 200
+    context: trajectory
+    encoder: {latent: 5, width: 64, depth: 2, inputs: [obs, actions, rewards, next_obs, done], noise: true}
+  paper retro humanoid-dir:
+    encoder: {latent: 64}
+  paper retro hopper-param:
+    encoder: {latent: 40, width: 128}
+  paper retro walker-param:
+    encoder: {latent: 32, width: 128}
+  fast:
+    context_size: 32
+    encoder_lr: 1.0e-3
+    encoder: {latent: 8, width: 64, depth: 2}
+    objectives:
+      club: {weight: 0, width: 64, depth: 2, lr: 1.0e-3}
+      infonce: {weight: 0, vae_steps: 1000, vae_width: 64, vae_latent: 5, vae_lr: 3.0e-3, negatives: 8}
+  fast retro: {context: trajectory}
+  fast point: {context_size: null}
+
+focal:
+  base: context
+  all: {objectives: {metric: 1}}
+  paper gcc: {objectives: {metric: 10}}
+  paper gcc metaworld: {objectives: {metric: 1000}}
+
+focal-ensemble:
+  base: focal
+  all: {learner: ensemble}
+  fast: {model_width: 64, model_depth: 2, model_steps: 1500, model_batch: 16, model_lr: 3.0e-3}
+
+classifier:
+  base: context
+  follows: retro
+  all: {objectives: {classifier: 1}}
+
+unicorn:
+  base: context
+  follows: retro
+  all: {objectives: {reconstruction: 1, metric: 0.15}}
+  fast: {encoder: {inputs: [obs, actions, rewards, next_obs]}}
+  paper metaworld: {objectives: {metric: 0.3}}
+  paper cheetah-dir: {objectives: {metric: 0.01}}
+  paper hopper-param: {objectives: {metric: 1.5, reconstruction: {width: 128}}}
+  paper walker-param: {objectives: {metric: 0.7, reconstruction: {width: 128}}}
+
+csro:
+  base: context
+  all: {objectives: {metric: 10, club: 25}}
+  paper gcc: {steps: 105_000, repeat_tasks: true}
+  paper gcc point: {steps: 65_000}
+  paper cheetah-vel: {objectives: {club: 10}}
+  paper humanoid-dir: {objectives: {club: 50}}
+
+corro:
+  base: context
+  follows: retro
+  all:
+    objectives: {infonce: 1}
+    encoder: {inputs: [obs, actions, rewards, next_obs], output: unit, noise: false, attention: true}
+  paper: {pretrain_steps: 200_000}
+  paper point: {objectives: {infonce: {vae_width: 64, vae_latent: 5}}}
+  paper cheetah-vel: {objectives: {infonce: {vae_width: 64, vae_latent: 5}}}
+  fast: {pretrain_steps: 1500}
+
+retro: {base: classifier, all: {encoder_period: 2}}
+retro-focal: {base: focal, follows: retro, all: {encoder_period: 2}}
+retro-unicorn: {base: unicorn, all: {encoder_period: 2}}
+
+classifier-half-lr:
+  base: classifier
+  paper: {encoder_lr: 1.5e-4}
+  fast: {encoder_lr: 5.0e-4}
+
+blind: {base: policy, all: {learner: blind}}
+oracle: {base: policy, all: {learner: oracle}}
+
+macaw:
+  base: any
+  all: {learner: macaw}
+  fast:
+    steps: 2500
+    tasks: 4
+    batch: 128
+    consecutive_inner_batch: false
+    width: 64
+    code: 16
+    discount: 0.95
+    reward_scale: 0.05
+    value_lr: 1.0e-3
+    policy_lr: 1.0e-3
+    rates_lr: 1.0e-2
+  fast point: {steps: 1000, depth: 2, batch: 64}
+
+borel:
+  base: any
+  all: {learner: borel, backbone: sac}
+  paper:
+    policy: {width: 256, depth: 2}
+    vae_trajectories: 32
+    decoder_sees_action: true
+  paper point:
+    steps: 5_000_000
+    policy: {width: 128}
+    sac: {width: 128, temperature: 0.01, discount: 0.9}
+    vae_trajectories: 64
+    decoder_sees_action: false
+  fast:
+    steps: 4000
+    batch: 16
+    policy: {width: 128, depth: 2}
+    sac: {width: 128, lr: 1.0e-3, discount: 0.95, target_rate: 0.02, temperature: 0.05}
+    hidden: 64
+    vae_steps: 1000
+    vae_trajectories: 16
+    vae_lr: 3.0e-3
+    window: 50
+    beliefs: 8
+    decoded: 16
+    decoder_sees_action: true
+  fast point:
+    policy: {width: 64}
+    sac: {width: 64, lr: 3.0e-3, discount: 0.8, target_rate: 0.05, temperature: 0.01}
+    decoder_sees_action: false
+
+# In the smoke suite these replace the options of the same name, in every learner and component.
+smoke:
+  steps: 20
+  pretrain_steps: 10
+  vae_steps: 10
+  model_steps: 10
+  batch: 16
+  model_batch: 16
+  context_size: 16
+  width: 32
+  model_width: 32
+  window: 50
+  snapshots: 1

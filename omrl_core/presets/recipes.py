@@ -1,0 +1,177 @@
+"""From names, a preset and a user's changes to recipes: complete, checked, plain-JSON settings.
+
+A recipe names each component as `{"use": "module:object", "options": {...}}`.
+"""
+
+import inspect
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from omrl_core import names
+from omrl_core.adapt.stages import initial_stage
+from omrl_core.adapt.trial import source_of
+from omrl_core.agents.encoder import Encoder
+from omrl_core.compute.policy import Policy
+from omrl_core.errors import OmrlError, unknown
+from omrl_core.objectives.base import Objective
+from omrl_core.presets.layers import Settings, builtin, merge, settle
+from omrl_core.resolve import Count, Natural, Weight, checked, load, options, parameters
+
+PRESETS = ("fast", "paper")
+
+
+@dataclass(frozen=True)
+class Tags:
+    """What selects the layers of a preset."""
+
+    preset: str
+    family: str
+    group: str
+    protocol: str
+    quality: str
+    smoke: bool = False
+
+    def words(self) -> set[str]:
+        named = {self.preset, self.family, self.group, self.protocol, self.quality}
+        return named | ({"smoke"} if self.smoke else set())
+
+
+def component(kind: str, name: str, given: Mapping[str, Any], where: str) -> Settings:
+    use = names.reference(kind, name, where)
+    return {"use": use, "options": options(load(use), checked(dict, given, where), where)}
+
+
+def collection(tags: Tags, changes: Mapping[str, Any], where: str = "collect") -> Settings:
+    settings = merge(settle(builtin("collect"), tags.words()), changes)
+    counts = ("tasks", "test_tasks", "episodes", "reference_episodes", "shard")
+    for key in settings:
+        if key not in (valid := [*counts, "collector", *names.BUILT_IN["collector"]]):
+            raise unknown(where, key, valid)
+    name = "uniform" if tags.quality == "random" else names.canonical(settings["collector"])
+    names.reference("collector", name, f"{where}.collector")
+    return {
+        **{key: checked(Count, settings[key], f"{where}.{key}") for key in counts},
+        "collector": component("collector", name, settings.get(name, {}), f"{where}.{name}"),
+    }
+
+
+def learners() -> list[str]:
+    """The names that a learner can be based on."""
+    return [name for name in builtin("learners") if name not in ("any", "policy", "smoke")]
+
+
+def learner(name: str, tags: Tags, changes: Mapping[str, Any], where: str = "learner") -> Settings:
+    changes = dict(changes)
+    base = names.canonical(changes.pop("base", name))
+    if base not in learners():
+        raise unknown(f"{where}.base", base, learners())
+    settings = merge(_inherited(base, tags), _spelt_out(changes, where))
+
+    flags = {"normalise": bool, "dense_critic": bool, "bfloat16": bool, "snapshots": Natural}
+    recipe = {key: checked(t, settings.pop(key), f"{where}.{key}") for key, t in flags.items()}
+    use = names.reference("learner", settings.pop("learner"), f"{where}.learner")
+    takes, parts = parameters(load(use)), {}
+    if "policy" in takes:
+        parts["policy"] = options(Policy, _section(settings, "policy", where), f"{where}.policy")
+    if "encoder" in takes:
+        given = _section(settings, "encoder", where)
+        parts["encoder"] = options(Encoder, given, f"{where}.encoder")
+    if "objectives" in takes:
+        parts["objectives"] = _objectives(settings.pop("objectives"), f"{where}.objectives")
+    if "backbone" in takes:
+        chosen = names.canonical(settings.pop("backbone"))
+        names.reference("backbone", chosen, f"{where}.backbone")
+        for backbone in {chosen, *names.BUILT_IN["backbone"]}:  # typos in unused ones stop too
+            given = _section(settings, backbone, where)
+            part = component("backbone", backbone, given, f"{where}.{backbone}")
+            if backbone == chosen:
+                parts["backbone"] = part
+    sections = [*parts, *(names.BUILT_IN["backbone"] if "backbone" in parts else ())]
+    recipe |= {"use": use, "options": options(load(use), settings, where, sections) | parts}
+    return _shrunk(recipe, changes) if tags.smoke else recipe
+
+
+def rule(name: str, tags: Tags, changes: Mapping[str, Any], where: str = "rule") -> Settings:
+    """`changes` holds the rule's options, and perhaps `episodes`."""
+    layers, name = settle(builtin("rules"), tags.words()), names.canonical(name)
+    settings = merge({"episodes": layers["episodes"], **layers.get(name, {})}, changes)
+    episodes = checked(Count, settings.pop("episodes"), f"{where}.episodes")
+    recipe = component("rule", name, settings, where)
+    source, given = source_of(load(recipe["use"])), recipe["options"]
+    if "initial" in given:
+        try:
+            initial_stage(episodes - 1, given["initial"], given.get("episodes_per_hypothesis", 1))
+        except OmrlError as error:
+            raise OmrlError(f"{where}.{error}") from None
+    return recipe | {"source": source, "episodes": episodes if source == "online" else 1}
+
+
+def check_fit(agent: type, rule_recipe: Mapping[str, Any], where: str) -> None:
+    """Refuse a rule whose first parameter is annotated with another kind of agent."""
+    first, *_ = parameters(load(rule_recipe["use"])).values()
+    if first.annotation not in (inspect.Parameter.empty, Any) and not issubclass(
+        agent, first.annotation
+    ):
+        fitting = [
+            name
+            for name in names.BUILT_IN["rule"]
+            if issubclass(agent, next(iter(_rule_parameters(name))).annotation)
+        ]
+        raise OmrlError(
+            f"{where}: the rule {rule_recipe['use'].rpartition(':')[2]} needs a "
+            f"{first.annotation.__name__}, and this learner trains a {agent.__name__}. "
+            f"Rules that fit it: {', '.join(fitting)}."
+        )
+
+
+def _rule_parameters(name: str) -> list[inspect.Parameter]:
+    return list(parameters(load(names.reference("rule", name))).values())
+
+
+def _inherited(name: str, tags: Tags) -> Settings:
+    layers = dict(builtin("learners")[name])
+    base, follows = layers.pop("base", None), layers.pop("follows", None)
+    if follows and tags.preset == "paper":
+        tags = replace(tags, protocol=follows)
+    own = settle({key: _spelt_out(layer, name) for key, layer in layers.items()}, tags.words())
+    return merge(_inherited(base, tags), own) if base else own
+
+
+def _spelt_out(settings: Mapping[str, Any], where: str) -> Settings:
+    """With each objective given as a bare weight turned into `{weight: ...}`."""
+    if "objectives" not in settings:
+        return dict(settings)
+    given = checked(dict, settings["objectives"], f"{where}.objectives").items()
+    spelt = {names.canonical(k): v if isinstance(v, Mapping) else {"weight": v} for k, v in given}
+    return {**settings, "objectives": spelt}
+
+
+def _section(settings: Settings, key: str, where: str) -> Settings:
+    return checked(dict, settings.pop(key, {}), f"{where}.{key}")
+
+
+def _objectives(given: Mapping[str, Settings], where: str) -> Settings:
+    parts = {}
+    for name, settings in given.items():
+        own = dict(settings)
+        weight = checked(Weight, own.pop("weight", 1), f"{where}.{name}.weight")
+        part = component("objective", name, own, f"{where}.{name}")
+        if not (isinstance(kind := load(part["use"]), type) and issubclass(kind, Objective)):
+            raise OmrlError(f"{where}: {name} must subclass omrl_core.objectives.base.Objective.")
+        if weight:
+            parts[names.short(name)] = part | {"weight": weight}
+    if not parts:
+        raise OmrlError(f"{where}: give at least one objective a weight above 0.")
+    return dict(sorted(parts.items()))
+
+
+def _shrunk(settings: Mapping[str, Any], changes: Mapping[str, Any]) -> Settings:
+    """At toy size, but for options that the user set at the top level."""
+    limits, shrunk = builtin("learners")["smoke"], dict(settings)
+    for key, value in settings.items():
+        if isinstance(value, Mapping):
+            shrunk[key] = _shrunk(value, changes)
+        elif key in limits and value and changes.get(key, "default") == "default":
+            shrunk[key] = min(value, limits[key])
+    return shrunk
