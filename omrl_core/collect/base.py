@@ -3,10 +3,12 @@
 A collector is a function `(order, *, option=default, ...) -> {quality: Dataset}`.
 """
 
+import inspect
+import logging
 import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, wraps
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -31,6 +33,7 @@ class Order:
     device: str = "cpu"
     scratch: Path | None = None  # a folder that outlives a kill, for resuming
     progress: Callable[[float], None] = lambda fraction: None
+    warn: Callable[[str], None] = logging.getLogger("omrl").warning  # told of each poor expert
 
     @cached_property
     def env(self) -> BatchEnv:
@@ -64,3 +67,22 @@ class Order:
             np.stack([one.seeds for one in rounds], 1),
             np.stack(dense, 1) if dense else None,
         )
+
+
+Collector = Callable[..., dict[str, Dataset]]
+
+
+def with_options(settings: type) -> Callable[[Collector], Collector]:
+    """Turn `function(order, settings)` into a collector whose options are a dataclass's fields."""
+
+    def decorate(function: Collector) -> Collector:
+        @wraps(function)
+        def collector(order: Order, **options: Any) -> dict[str, Dataset]:
+            return function(order, settings(**options))
+
+        own = inspect.signature(function)
+        parameters = [own.parameters["order"], *inspect.signature(settings).parameters.values()]
+        vars(collector)["__signature__"] = own.replace(parameters=parameters)
+        return collector
+
+    return decorate

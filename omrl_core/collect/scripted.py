@@ -4,6 +4,7 @@ import numpy as np
 from metaworld.policies import ENV_POLICY_MAP
 
 from omrl_core.collect.base import Order
+from omrl_core.collect.review import review_success
 from omrl_core.data.dataset import Dataset
 from omrl_core.envs.rollout import Rollout
 from omrl_core.envs.sawyer_maths import quickened
@@ -31,4 +32,5 @@ def scripted(order: Order, *, noise: Weight = 0.1) -> dict[str, Dataset]:
     for episode in range(order.episodes):
         rounds.append(scripted_round(order, noise, episode))
         order.progress((episode + 1) / order.episodes)
+    review_success(order, rounds)
     return {"expert": order.dataset("expert", rounds, collector="scripted", noise=noise)}

@@ -76,6 +76,7 @@ class _Arms(BatchEnv):
         self._low, self._high = space.low, space.high
         self._targets = [arm.inputs[0] for arm in arms]
         self._camera = Camera(distance=1.4, azimuth=-135, elevation=-25, look_at=(0, 0.65, 0.1))
+        self.reset(np.zeros(len(arms)))  # `reveal` needs the goals
 
     def reset(self, seeds: Array) -> Array:
         """The task fixes the start, so seeds change nothing."""

@@ -19,6 +19,11 @@ class Rollout:
     success: Array | None  # [B]: at any step
     features: Array | None = None  # [B, H, F]; past an episode's end they mean nothing
 
+    @property
+    def dense(self) -> Array:
+        """[B, H]: the dense rewards of a sparse family, and the rewards of any other."""
+        return self.episodes.rewards if self.dense_rewards is None else self.dense_rewards
+
 
 def rollout(env: BatchEnv, spec: Spec, actor: Actor, seeds: Array) -> Rollout:
     count = len(seeds)

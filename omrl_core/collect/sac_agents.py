@@ -1,0 +1,143 @@
+"""The SAC agents of a collection run: what they see, what they remember and how they learn."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from omrl_core.backbones.sac import Sac
+from omrl_core.collect.base import Order
+from omrl_core.collect.buffer import Buffer
+from omrl_core.compute.batch import Batch
+from omrl_core.compute.optim import track
+from omrl_core.compute.policy import Policy
+from omrl_core.compute.streams import Streams
+from omrl_core.envs.rollout import Rollout
+from omrl_core.resolve import Count, Fraction, Positive
+from omrl_core.types import Actor, Array
+
+LEAST_SPREAD = 0.05  # an object that random actions never move is not magnified without bound
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    width: Count = 32
+    depth: Count = 2
+    batch: Count = 256
+    lr: Positive = 3e-4
+    anneal: bool = False  # lower the learning rate to a tenth over the second half of the run
+    discount: Fraction = 0.99
+    target_rate: Fraction = 0.005
+    policy_period: Count = 1  # critic updates per policy update
+    temperature: Positive = 0.2
+    cooling: Positive = 1.0  # a fixed temperature ends the run multiplied by this
+    learn_temperature: bool = False
+    standardise: bool = False  # see the essential observations, scaled by the random episodes'
+    random_episodes: Count = 10
+    iterations: Count = 100
+    episodes_per_iteration: Count = 2
+    updates_per_iteration: Count = 10
+    checkpoints: Count = 30
+    probe_episodes: Count = 4  # per checkpoint, to find the medium one
+
+
+class Agents:
+    """One agent for each task of the order."""
+
+    def __init__(self, order: Order, settings: Settings) -> None:
+        self.order, self.settings, spec = order, settings, order.family.spec
+        self.entries = order.family.essential if settings.standardise else slice(None)
+        self.rng = Streams(self.seeds(), order.device)
+        self.policy = self.new_policy(self.rng)
+        shared = "width depth lr discount target_rate temperature learn_temperature"
+        self.sac = Sac(self.policy, self.rng, [], **{k: vars(settings)[k] for k in shared.split()})
+        rounds = settings.random_episodes + settings.iterations * settings.episodes_per_iteration
+        each = len(self.explorers(0).tasks) // self.rng.members
+        self.buffer = Buffer(self.rng, rounds * each * spec.horizon)
+
+    def seeds(self) -> list[int]:
+        """One for each agent."""
+        return self.order.seeds("sac").tolist()
+
+    def explorers(self, round_: int) -> Order:
+        """The tasks that run an episode in this round of training."""
+        return self.order
+
+    def random_rounds(self, history: Sequence[Rollout]) -> Sequence[Rollout]:
+        """Episodes of random actions in every task."""
+        return history[: self.settings.random_episodes]
+
+    @property
+    def input_size(self) -> int:
+        return len(range(self.order.family.spec.obs)[self.entries])
+
+    def new_policy(self, rng: Streams) -> Policy:
+        act, settings = self.order.family.spec.act, self.settings
+        return Policy(rng, self.input_size, act, 0, settings.width, settings.depth)
+
+    def calibrate(self, warm_up: Sequence[Rollout]) -> None:
+        """Find each agent's mean and spread of observations."""
+        if not self.settings.standardise:
+            return
+        obs = [self._seen(self.explorers(i), run.episodes.obs) for i, run in enumerate(warm_up)]
+        valid = np.stack([run.episodes.valid for run in warm_up], 1).reshape(self.rng.members, -1)
+        rows = np.stack(obs, 1)[:, :, 1:].reshape(*valid.shape, -1)
+        own = [member[kept] for member, kept in zip(rows, valid, strict=True)]
+        self.centre = np.array([one.mean(0) for one in own])[:, None]
+        self.spread = np.array([one.std(0) for one in own])[:, None].clip(min=LEAST_SPREAD)
+
+    def _seen(self, order: Order, obs: Array) -> Array:
+        return order.env.reveal(obs)[..., self.entries]
+
+    def states(self, order: Order, obs: Array) -> Array:
+        """Observations [T, N, S] as the agents see them."""
+        seen = self._seen(order, obs)
+        return (seen - self.centre) / self.spread if self.settings.standardise else seen
+
+    def inputs(self, order: Order, obs: Array) -> Array:
+        """All that a policy is given."""
+        return self.states(order, obs)
+
+    def actor(self, order: Order, policy: Policy, rng: Streams) -> Actor:
+        @torch.no_grad()
+        def act(obs: Array, reward: Array) -> Array:
+            inputs = torch.from_numpy(self.inputs(order, obs[:, None])).to(order.device)
+            actions = policy.sample(
+                inputs.reshape(rng.members, 1, -1, policy.obs), None, rng
+            ).action
+            return actions.reshape(len(obs), -1).cpu().numpy()
+
+        return act
+
+    def labels(self, order: Order, run: Rollout) -> list[Array]:
+        """What `batch` needs to reward each step."""
+        return [run.dense]
+
+    def remember(self, order: Order, run: Rollout) -> None:
+        episodes, states = run.episodes, self.states(order, run.episodes.obs)
+        last = np.arange(order.family.spec.horizon) == episodes.lengths[:, None] - 1
+        done = episodes.terminated[:, None] & last  # a time limit still bootstraps
+        parts = [states[:, :-1], episodes.actions, states[:, 1:], done, *self.labels(order, run)]
+        self.buffer.add(parts, episodes.valid)
+
+    def batch(self) -> Batch:
+        obs, actions, next_obs, done, rewards = self.buffer.sample(self.settings.batch)
+        return Batch(obs, actions, rewards[..., 0], next_obs, done[..., 0])
+
+    def learn(self, progress: float) -> None:
+        """One iteration's updates, `progress` of the way through the run."""
+        sac, settings = self.sac, self.settings
+        if settings.anneal:
+            sac.critic_optimiser.scale = sac.policy_optimiser.scale = min(1, 1.9 - 1.8 * progress)
+        if not settings.learn_temperature:
+            temperature = settings.temperature * settings.cooling**progress
+            sac.log_temperature.detach().fill_(math.log(temperature))
+        no_latent = torch.empty(self.rng.members, 1, 0, device=self.order.device)
+        for step in range(settings.updates_per_iteration):
+            if step % settings.policy_period == 0:
+                sac.update(self.batch, no_latent, step)
+            else:
+                sac.critic_optimiser.descend(sac.critic_loss(self.batch(), no_latent))
+                track(sac.q_target, sac.q, settings.target_rate)
