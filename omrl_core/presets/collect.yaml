@@ -23,7 +23,7 @@ fast:
     updates_per_iteration: 15
 paper point gcc:
   shard: 5
-  sac:
+  sac: &gcc
     width: 1024
     batch: 1024
     lr: 1.0e-4
@@ -39,10 +39,80 @@ fast point-robot-short:
 paper point retro:
   sac: {discount: 0.9, temperature: 0.01}
 
+# CORRO's collector, whose whole buffer is RETRO's data: 90,000 transitions per task at 200
+# iterations. No paper gives the Meta-World settings; these keep CORRO's, and RETRO's 300,000 steps.
+paper locomotion retro:
+  shard: 5
+  sac: &corro
+    width: 128
+    random_episodes: 50
+    iterations: 200
+    episodes_per_iteration: 2
+    updates_per_iteration: 200
+paper cheetah-dir: {sac: {iterations: 500}}
+paper hopper-param: {sac: {iterations: 700}}
+paper walker-param: {shard: 2, sac: {iterations: 3000}}
+paper humanoid-dir: {shard: 2}  # for memory: an observation has 376 entries
+paper cheetah-vel:
+  shard: 5
+  sac: {<<: *gcc, random_episodes: 10, iterations: 239, updates_per_iteration: 200}
+
+fast locomotion:
+  shard: 5
+  sac: &small
+    width: 64
+    batch: 128
+    lr: 2.0e-3
+    anneal: true
+    discount: 0.97
+    target_rate: 0.02
+    policy_period: 2
+    temperature: 0.1
+    cooling: 0.3
+    standardise: true
+    random_episodes: 10
+    iterations: 220
+    episodes_per_iteration: 2
+    updates_per_iteration: 200
+    checkpoints: 12
+    probe_episodes: 2
+  shared-sac:
+    <<: *small
+    width: 128
+    batch: 256
+    lr: 1.0e-3
+    discount: 0.98
+    target_rate: 0.01
+    cooling: 0.1
+    random_episodes: 5
+    iterations: 200
+    episodes_per_iteration: 1
+    updates_per_iteration: 400
+    probe_episodes: 1
+# One agent serves all tasks, so they form one job.
+fast cheetah-vel expert: &shared {collector: shared-sac, shard: 1000}
+fast cheetah-vel medium: *shared
+fast cheetah-dir expert: *shared
+fast cheetah-dir medium: *shared
+fast ant-dir expert: *shared
+fast ant-dir medium: *shared
+fast humanoid-dir expert: *shared
+fast humanoid-dir medium: *shared
+
 metaworld: {reference_episodes: 1, shard: 10}
 metaworld gcc: {tasks: 50, test_tasks: 10}
 metaworld expert: {collector: scripted}
-fast metaworld: {episodes: 10}
+paper metaworld:
+  sac: {<<: *corro, iterations: 275, updates_per_iteration: 500}
+fast metaworld:
+  episodes: 10
+  sac:
+    <<: *small
+    random_episodes: 5
+    iterations: 115
+    episodes_per_iteration: 1
+    updates_per_iteration: 400
+    probe_episodes: 1
 
 random: {collector: uniform}
 
@@ -52,7 +122,7 @@ smoke:
   episodes: 2
   reference_episodes: 1
   shard: 6
-  sac:
+  sac: &toy
     width: 16
     batch: 16
     random_episodes: 1
@@ -61,3 +131,4 @@ smoke:
     updates_per_iteration: 5
     checkpoints: 1
     probe_episodes: 1
+  shared-sac: *toy
