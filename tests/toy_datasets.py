@@ -26,12 +26,12 @@ def coded(lengths=((4, 2, 4), (3, 4)), terminated=None, horizon=4, family="toy",
 
 
 def walked(name="point-robot", tasks=4, episodes=3, **meta):
-    """Random actions in a real family."""
+    """Noisy walks to the goals of a point family."""
     family, rng = names.family(name), np.random.default_rng(0)
     order = Order(family, family.tasks(tasks, 0), range(tasks), seed=0, episodes=episodes)
 
     def actor(obs, rewards):
-        return rng.uniform(-0.3, 1, (len(obs), family.spec.act)).astype(np.float32)
+        return (order.tasks - obs + rng.uniform(-0.5, 0.5, obs.shape)).clip(-1, 1).astype("f4")
 
     rounds = [order.run(actor, "data", episode) for episode in range(episodes)]
     dataset = order.dataset("random", rounds, collector="uniform")

@@ -10,11 +10,13 @@ from pydantic import TypeAdapter, ValidationError
 
 from omrl_core.data import ids
 from omrl_core.data.dataset import FORMAT, Meta
+from omrl_core.data.limits import MAX_WIDTH
 from omrl_core.errors import OmrlError, check_format, unknown
 from omrl_core.types import Spec
 
 METADATA = "data/metadata.json"
 ARRAYS = "data/main_data.hdf5"
+CARD = "README.md"
 REMEDY = "Collect, download or import it again."
 
 
@@ -91,6 +93,7 @@ def parse(metadata: Any, id: str, source: object) -> Header:
     if not (
         0 < len(counts) == len(header.returns) == len(header.meta.task_ids)
         and min(*counts, header.spec.obs, header.spec.act) > 0
+        and max(header.spec.obs, header.spec.act) <= MAX_WIDTH
         and header.spec.horizon == header.meta.horizon
         and header.episodes <= header.steps <= header.episodes * header.spec.horizon
     ):

@@ -1,6 +1,7 @@
 """Dataset ids, `omrl/<family>/<quality>-v<N>`, and where they lie under a Minari root."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,9 +10,10 @@ from omrl_core.names import canonical
 
 NAMESPACE = "omrl"
 _NAME = r"[a-z][a-z0-9-]{0,79}"
-_ID = re.compile(rf"{NAMESPACE}/({_NAME})/({_NAME})-v(0|[1-9][0-9]{{0,5}})")
 # `default` selects the suite's choice, and Minari takes a folder with `data` in it for a dataset.
-_RESERVED = ("default", "data")
+_ID = re.compile(
+    rf"{NAMESPACE}/(?!default/|data/)({_NAME})/(?!default-v)({_NAME})-v(0|[1-9][0-9]{{0,5}})"
+)
 
 
 class Id(NamedTuple):
@@ -32,11 +34,13 @@ def parse(id: str) -> Id:
         raise OmrlError(
             f"{id!r} is not a dataset id. Write omrl/<family>/<quality>-v<N>, such as "
             "omrl/my-robot/expert-v0, with names of letters, digits and hyphens that start "
-            "with a letter."
+            "with a letter. The names 'default' and 'data' are reserved."
         )
-    if match[1] in _RESERVED or match[2] == "default":
-        raise OmrlError(f"{id}: the names 'default' and 'data' are reserved. Choose another.")
     return Id(match[1], match[2], int(match[3]))
+
+
+def with_version(id: str, version: int | None) -> str:
+    return id if version is None else dataset_id(*parse(id)[:2], version)
 
 
 def typed(text: str) -> str:
@@ -46,9 +50,15 @@ def typed(text: str) -> str:
 
 
 def find(root: Path) -> list[str]:
-    """The ids of the datasets under a root, by family, quality and rising version."""
+    """The ids of the datasets under a root."""
     found = (path.parent.relative_to(root).as_posix() for path in root.glob("omrl/*/*/data"))
-    return sorted(filter(_ID.fullmatch, found), key=parse)
+    return ordered(found)
+
+
+def ordered(names: Iterable[str]) -> list[str]:
+    """Those of these names that are dataset ids, by family, quality and rising version."""
+    matches = filter(None, map(_ID.fullmatch, names))
+    return sorted((match[0] for match in matches), key=parse)
 
 
 def latest(root: Path, family: str, quality: str) -> str | None:

@@ -4,6 +4,8 @@ import psutil
 
 from omrl_core.errors import OmrlError
 
+MAX_WIDTH = 100_000  # numbers in one observation, action or task
+
 
 def check_memory(source: object, size: int) -> None:
     """Refuse to read `size` bytes from `source` if this machine cannot hold them."""

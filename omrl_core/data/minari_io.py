@@ -12,7 +12,7 @@ from omrl_core import names
 from omrl_core.data import header as headers
 from omrl_core.data import ids, minari_arrays
 from omrl_core.data.dataset import Dataset, Meta
-from omrl_core.data.header import ARRAYS, METADATA, Header
+from omrl_core.data.header import ARRAYS, CARD, METADATA, Header
 from omrl_core.envs import gym
 from omrl_core.errors import OmrlError
 from omrl_core.files import link, sha256, staged
@@ -26,7 +26,7 @@ def write(dataset: Dataset, root: Path, id: str) -> None:
     """Store a dataset under a new id. The same dataset always gives the same bytes."""
     dataset.checked(id)
     references = _references(dataset.meta)
-    with _created(root, id) as draft:
+    with created(root, id) as draft:
         minari_arrays.write(dataset, draft / ARRAYS)
         header = Header(
             dataset.meta,
@@ -48,8 +48,9 @@ def read(root: Path, id: str) -> Dataset:
 
 def share(source: Path, root: Path, id: str) -> None:
     """Add the dataset `id` of the root `source` to another root, by hard links where possible."""
-    with _created(root, id) as draft:
-        for name in (ARRAYS, METADATA):
+    with created(root, id) as draft:
+        card = [CARD] if (source / id / CARD).is_file() else []
+        for name in (ARRAYS, METADATA, *card):
             link((source / id / name).resolve(), draft / name)
 
 
@@ -59,8 +60,13 @@ def check_new(root: Path, id: str) -> None:
         version = ids.parse(ids.latest(root, family, quality) or id).version + 1
         raise OmrlError(
             f"{root / id}: the id {id} already exists, and datasets are never overwritten. "
-            f"Use {ids.dataset_id(family, quality, version)}, or delete that folder."
+            f"Use {ids.with_version(id, version)}, or delete that folder."
         )
+
+
+def built_in(meta: Meta) -> bool:
+    """Whether evaluating on a dataset imports omrl's own code alone."""
+    return meta.environment in (None, *names.BUILT_IN["family"])
 
 
 def vetted(metadata: Any, id: str, source: object, built_in_only: bool = False) -> Header:
@@ -86,7 +92,7 @@ def vetted(metadata: Any, id: str, source: object, built_in_only: bool = False) 
             raise refuse(key, "names another environment or dataset")
     if metadata.get("data_format") != "hdf5":
         raise refuse("data_format", "is not 'hdf5'")
-    if built_in_only and meta.environment not in (None, *names.BUILT_IN["family"]):
+    if built_in_only and not built_in(meta):
         raise refuse("omrl.meta.environment", f"is {meta.environment!r}, not a built-in family")
     if metadata.get("env_spec") is not None:
         found = _json(metadata["env_spec"])
@@ -103,7 +109,7 @@ def vetted(metadata: Any, id: str, source: object, built_in_only: bool = False) 
 
 
 @contextmanager
-def _created(root: Path, id: str) -> Iterator[Path]:
+def created(root: Path, id: str) -> Iterator[Path]:
     """A folder to fill, which becomes the dataset if nothing fails."""
     check_new(root, id)
     with staged(root / id) as draft:

@@ -1,0 +1,119 @@
+"""A stored dataset in words: the text of `omrl dataset info`, and the card that is published."""
+
+import json
+import re
+from statistics import fmean
+from typing import Any
+
+from omrl_core.data.header import Header
+
+_IMPORT_KEYS = ("notes", "rows", "unused_rows", "task_sources")
+
+
+def facts(id: str, header: Header) -> dict[str, str]:
+    meta, spec, counts = header.meta, header.spec, header.task_episodes
+    mean = fmean(header.returns, counts)
+    each = f"{min(counts):,}" + (f" to {max(counts):,}" if max(counts) > min(counts) else "")
+    lowest, highest = min(header.returns), max(header.returns)
+    rows = {
+        "Id": id,
+        "Tasks": f"{len(counts):,}" + ("" if meta.tasks else " (parameters unknown)"),
+        "Episodes": f"{header.episodes:,} ({each} per task)",
+        "Steps": f"{header.steps:,} (mean {header.steps / header.episodes:,.1f} per episode)",
+        "Horizon": str(spec.horizon),
+        "Sizes": f"observation {spec.obs}, action {spec.act}",
+        "Mean return": f"{mean:.2f} (tasks: {lowest:.2f} to {highest:.2f})",
+    }
+    for name, returns in ("Expert", meta.expert_returns), ("Random", meta.random_returns):
+        if returns:
+            rows[f"{name} reference"] = f"{fmean(returns):.2f}"
+    if header.dense_rewards:
+        rows["Rewards"] = "sparse, with the dense ones beside them"
+    rows["Environment"] = meta.environment or "none named: it trains, but cannot be evaluated"
+    for key, value in sorted(meta.provenance.items(), key=lambda item: item[0] != "collector"):
+        if key not in _IMPORT_KEYS:
+            rows.setdefault(key.replace("_", " ").capitalize(), _words(value))
+    rows["Checksum"] = header.checksum
+    return {_printable(name): _printable(value) for name, value in rows.items()}
+
+
+def import_notes(header: Header) -> list[str]:
+    """How the source's rows were used, for an imported dataset."""
+    rows, unused, notes = map(header.meta.provenance.get, ("rows", "unused_rows", "notes"))
+    if not (isinstance(rows, int) and isinstance(unused, dict) and isinstance(notes, list)):
+        return []
+    lines = [f"Rows: {rows:,} read, {header.steps:,} used, {rows - header.steps:,} unused."]
+    lines += [f"Unused rows that {reason}: {count}" for reason, count in unused.items()]
+    return [_printable(str(line)) for line in lines + notes]
+
+
+def task_table(header: Header) -> list[list[str]]:
+    """A row of titles, then a row per task."""
+    meta = header.meta
+    columns: dict[str, Any] = {
+        "Task": meta.task_ids,
+        "Episodes": header.task_episodes,
+        "Mean return": [f"{value:.2f}" for value in header.returns],
+        "Parameters": [_parameters(vector) for vector in meta.tasks or []],
+        "Source": meta.provenance.get("task_sources"),
+    }
+    count = len(meta.task_ids)
+    shown = {k: v for k, v in columns.items() if isinstance(v, list) and len(v) == count}
+    rows = zip(*shown.values(), strict=True)
+    return [list(shown), *([_printable(str(cell)) for cell in row] for row in rows)]
+
+
+def text(id: str, header: Header, tasks: bool = True) -> str:
+    blocks = [_aligned([list(item) for item in facts(id, header).items()])]
+    if tasks:
+        blocks.append(_aligned(task_table(header)))
+    if notes := import_notes(header):
+        blocks.append("\n".join(notes))
+    return "\n\n".join(blocks)
+
+
+def markdown(id: str, header: Header, licence: str, remote: str) -> str:
+    rows = facts(id, header) | {"Licence": _printable(licence)}
+    notes = "".join(f"- {_escaped(note)}\n" for note in import_notes(header))
+    blocks = [
+        f"# {id}",
+        "Multi-task data for offline meta-reinforcement learning, in Minari's format. "
+        "Each episode's task is `options.task` in its metadata.",
+        f"    omrl dataset download {id} --remote {remote} --checksum {header.checksum}",
+        _table([["Property", "Value"], *map(list, rows.items())]),
+        *([f"## Import\n\n{notes.rstrip()}"] if notes else []),
+        "## Tasks",
+        _table(task_table(header)),
+    ]
+    return "\n\n".join(blocks) + "\n"
+
+
+def _aligned(rows: list[list[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+def _table(rows: list[list[str]]) -> str:
+    lines = [[_escaped(cell) for cell in row] for row in rows]
+    lines.insert(1, ["---"] * len(rows[0]))
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def _parameters(vector: list[float]) -> str:
+    more = f" ... ({len(vector)} in all)" if len(vector) > 6 else ""
+    return " ".join(f"{value:.4g}" for value in vector[:6]) + more
+
+
+def _words(value: Any) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{key} {_words(entry)}" for key, entry in value.items()) or "none"
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def _printable(text: str) -> str:
+    """A stranger's text, which cannot steer a terminal or break a table."""
+    return "".join(char if char.isprintable() else " " for char in text)
+
+
+def _escaped(text: str) -> str:
+    return re.sub(r"([\\`*_\[\]<>|&~$!#])", r"\\\1", text)

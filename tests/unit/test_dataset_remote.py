@@ -1,0 +1,204 @@
+"""Minari's real Hub client, against a server on loopback."""
+
+import json
+import os
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import httpx2
+import huggingface_hub
+import loopback_hub
+import pytest
+from dataset_commands import dataset
+from huggingface_hub import constants
+from loopback_hub import REMOTE
+from toy_datasets import assert_same_arrays, coded, files, walked
+
+from omrl_core.data import header, minari_io
+from omrl_core.errors import OmrlError
+
+ID = "omrl/point-robot/random-v0"
+ON_HUB = ID.removeprefix("omrl/")
+MINARI, IMPORTED = Path("data/minari"), Path("data/imported")
+
+
+@pytest.fixture
+def hub(tmp_path, monkeypatch):
+    """A server, and a workspace that holds one generated dataset."""
+    with loopback_hub.serving() as hub:
+        for name, value in hub.environment(tmp_path / "hf").items():
+            monkeypatch.setenv(name, value)
+        # The client has already read its variables.
+        settings = {
+            "ENDPOINT": hub.url,
+            "HUGGINGFACE_CO_URL_TEMPLATE": hub.url + "/{repo_id}/resolve/{revision}/{filename}",
+            "HF_HUB_DISABLE_XET": True,
+            "HF_HUB_DISABLE_TELEMETRY": True,
+            "HF_HUB_OFFLINE": False,
+            "HF_TOKEN_PATH": str(tmp_path / "hf" / "token"),
+        }
+        for name, value in settings.items():
+            monkeypatch.setattr(constants, name, value)
+
+        def client():
+            def stay_on_loopback(request):
+                assert str(request.url).startswith(hub.url), request.url
+
+            return httpx2.Client(event_hooks={"request": [stay_on_loopback]}, trust_env=False)
+
+        huggingface_hub.set_client_factory(client)
+        monkeypatch.delenv("MINARI_DATASETS_PATH", raising=False)
+        monkeypatch.chdir(tmp_path)
+        minari_io.write(walked(), MINARI, ID)
+        yield hub
+
+
+@pytest.fixture
+def published(hub, tmp_path, monkeypatch):
+    """The same server once the dataset is on it, and an empty workspace."""
+    dataset("publish", ID, "--licence", "CC-BY-4.0")
+    (tmp_path / "reader").mkdir()
+    monkeypatch.chdir(tmp_path / "reader")
+    return hub
+
+
+def edit(hub, change):
+    metadata = json.loads(hub.files[f"{ON_HUB}/{header.METADATA}"])
+    change(metadata)
+    hub.files[f"{ON_HUB}/{header.METADATA}"] = json.dumps(metadata).encode()
+
+
+def test_a_download_has_the_bytes_that_were_published(published, tmp_path):
+    checksum = header.read(tmp_path / MINARI, ID).checksum
+    output = dataset("download", ID, "--checksum", checksum)
+    assert "-S family=point-robot -S quality=random -S source=downloaded" in output
+    arrived = files(IMPORTED / ID)
+    card = arrived.pop("README.md").decode()
+    assert arrived == files(tmp_path / MINARI / ID)
+    assert (MINARI / ID / header.ARRAYS).samefile(IMPORTED / ID / header.ARRAYS)
+    for fact in ("| Tasks | 4 |", "| Collector | uniform |", "| Licence | CC-BY-4.0 |", checksum):
+        assert fact in card
+    assert "| Simulators | none |" in card
+    assert f"| 0 | 3 | {walked().task_returns[0]:.2f} | 1 0 |" in card
+    assert {path.name for path in Path().glob("**/.*")} == set()
+
+
+def test_stock_minari_downloads_and_opens_what_was_published(published, tmp_path):
+    code = (
+        f"import minari; data = minari.load_dataset({ID!r}, download=True);"
+        "print(data.total_steps, data.recover_environment(task=3).unwrapped.task)"
+    )
+    env = os.environ | {"MINARI_DATASETS_PATH": str(tmp_path / "stock")}
+    assert subprocess.check_output([sys.executable, "-c", code], env=env).endswith(b"240 3\n")
+    assert_same_arrays(minari_io.read(tmp_path / "stock", ID), walked())
+
+
+def test_versions_never_change_and_new_ones_stand_beside_them(published):
+    before = dict(published.files)
+    minari_io.write(walked(episodes=2), MINARI, ID)
+    with pytest.raises(OmrlError, match="--as-version 1"):
+        dataset("publish", ID)
+    assert published.files == before
+    assert "Published omrl/point-robot/random-v1" in dataset("publish", ID, "--as-version", 1)
+    assert "Nothing was uploaded" in dataset("publish", ID, "--as-version", 1)
+    dataset("download", "omrl/point-robot/random-v1")
+    assert header.read(IMPORTED, "omrl/point-robot/random-v1").episodes == 8
+    with pytest.raises(OmrlError, match=r"It has: .*random-v0, .*random-v1"):
+        dataset("download", "omrl/point-robot/random-v2")
+
+
+def test_a_download_stands_beside_a_generated_dataset_of_the_same_id(published):
+    minari_io.write(walked(episodes=2), MINARI, ID)
+    dataset("download", ID)
+    assert (header.read(MINARI, ID).episodes, header.read(IMPORTED, ID).episodes) == (8, 12)
+    assert dataset("info", ID).count("Stored in") == 2
+    with pytest.raises(OmrlError, match="--source"):
+        dataset("export", ID, "out", "--format", "d4rl")
+    assert "240 steps" in dataset("export", ID, "out", "--format", "d4rl", "--source", "downloaded")
+    with pytest.raises(OmrlError, match="already exists"):
+        dataset("download", ID)
+
+
+def hostile_entry_point(metadata):
+    del metadata["action_space"]  # which makes `load_dataset` itself call the entry point
+    spec = json.loads(metadata["env_spec"]) | {"entry_point": "marker:Env"}
+    metadata["env_spec"] = json.dumps(spec)
+
+
+def hostile_family(metadata):
+    stored = header.parse(metadata, ID, "")
+    stored = replace(stored, meta=replace(stored.meta, environment="marker:Env"))
+    metadata["omrl"] = stored.to_json()
+    metadata["env_spec"] = metadata["env_spec"].replace('"point-robot"', '"marker:Env"')
+
+
+@pytest.mark.parametrize("change", [hostile_entry_point, hostile_family])
+def test_metadata_that_names_code_is_refused_before_any_array_is_fetched(
+    published, change, tmp_path, monkeypatch
+):
+    (tmp_path / "marker.py").write_text("open(__file__ + '.ran', 'w').close()")
+    monkeypatch.syspath_prepend(tmp_path)
+    edit(published, change)
+    with pytest.raises(OmrlError, match=r"hf://lab/.*metadata\.json: .* was refused"):
+        dataset("download", ID)
+    assert not (tmp_path / "marker.py.ran").exists()
+    assert not any(name.endswith(".hdf5") for name in published.fetched)
+    assert not list(Path().iterdir())
+
+
+def test_damaged_arrays_leave_nothing_behind(published):
+    data = bytearray(published.files[f"{ON_HUB}/{header.ARRAYS}"])
+    data[-1] ^= 1
+    published.files[f"{ON_HUB}/{header.ARRAYS}"] = bytes(data)
+    with pytest.raises(OmrlError, match=r"^hf://lab/.*main_data\.hdf5 .*damaged"):
+        dataset("download", ID)
+    assert not list(Path().iterdir())
+
+
+def test_another_checksum_than_the_one_asked_for_is_refused(published):
+    with pytest.raises(OmrlError, match="not the one given"):
+        dataset("download", ID, "--checksum", "0" * 64)
+
+
+def test_references_of_another_horizon_are_refused(published):
+    def lengthen(metadata):
+        stored = header.parse(metadata, ID, "")
+        meta, spec = replace(stored.meta, horizon=40), replace(stored.spec, horizon=40)
+        metadata["omrl"] = replace(stored, meta=meta, spec=spec).to_json()
+
+    edit(published, lengthen)
+    with pytest.raises(OmrlError, match=r"horizon=40.*horizon=20"):
+        dataset("download", ID)
+
+
+def test_an_upload_that_failed_at_its_last_step_can_be_repeated(hub):
+    hub.refuse = lambda files: ID.encode() in files.get("namespace_metadata.json", b"")
+    with pytest.raises(OmrlError, match="quota"):
+        dataset("publish", ID)
+    hub.refuse = lambda files: False
+    assert "Published" in dataset("publish", ID)
+    assert json.loads(hub.files["namespace_metadata.json"])["datasets"] == [ID]
+    assert "MINARI_DATASETS_PATH" not in os.environ
+
+
+def test_nothing_is_uploaded_without_a_remote_a_token_or_the_wish(hub, monkeypatch):
+    assert "| Licence | not stated |" in dataset("publish", ID, "--dry-run")
+    monkeypatch.setenv("HF_TOKEN", "hf_wrong")
+    with pytest.raises(OmrlError, match=r"(?s)401.*credentials"):
+        dataset("publish", ID)
+    with pytest.raises(OmrlError, match="not a Minari remote"):
+        dataset("publish", ID, "--remote", "file:///srv/data")
+    monkeypatch.delenv("MINARI_REMOTE")
+    for command in "publish", "download":
+        with pytest.raises(OmrlError, match="No remote is named"):
+            dataset(command, ID)
+    assert not hub.files
+
+
+def test_a_dataset_of_a_private_family_is_not_published(hub):
+    minari_io.write(coded(environment="lab.toy:Toy"), MINARI, "omrl/toy/expert-v0")
+    with pytest.raises(OmrlError, match="only built-in"):
+        dataset("publish", "omrl/toy/expert-v0", "--remote", REMOTE)
+    assert not hub.files
