@@ -1,0 +1,55 @@
+"""The algorithms that reports know by name: their order, and the colour that each keeps."""
+
+# Okabe and Ito's palette, then Paul Tol's. Algorithms that a paper plots together are far apart
+# under colour blindness, and markers and dashes tell the rest apart.
+COLOURS = {
+    "gcc": "#D55E00",
+    "gcc-plus": "#661100",
+    "focal-online": "#56B4E9",
+    "macaw-online": "#DDCC77",
+    "borel": "#AA4499",
+    "uncertainty": "#CC79A7",
+    "focal": "#0072B2",
+    "macaw": "#999933",
+    "retro": "#009E73",
+    "classifier": "#E69F00",
+    "unicorn": "#332288",
+    "csro": "#882255",
+    "corro": "#EE99AA",
+    "retro-focal": "#88CCEE",
+    "retro-unicorn": "#CC6677",
+    "gcc-initial-5": "#FEC44F",
+    "gcc-initial-15": "#993404",
+    "gcc-initial-19": "#442211",
+    "gcc-candidates-1": "#C2A5CF",
+    "gcc-candidates-10": "#9970AB",
+    "gcc-candidates-20": "#762A83",
+    "focal-online-prior": "#44AA99",
+    "uncertainty-error": "#EE3377",
+    "csro-random": "#117733",
+    "retro-3": "#33BBEE",
+    "retro-4": "#004488",
+    "retro-8": "#AA3377",
+    "classifier-half-lr": "#6F4C9B",
+    "focal-shifted": "#6699CC",
+    "retro-shifted": "#225522",
+    "classifier-shifted": "#997700",
+    "unicorn-shifted": "#9B8AC4",
+    "csro-shifted": "#994455",
+    "blind": "#999999",
+    "oracle": "#000000",
+}
+SPARE_COLOURS = ("#4B0092", "#B5A000", "#DC267F", "#005A5A", "#648FFF", "#7F4F24", "#40B0A6")
+CONTROLS = ("blind", "oracle")
+
+_PLACES = {algo: place for place, algo in enumerate(COLOURS)}
+
+
+def rank(algo: str) -> tuple[bool, int, str]:
+    """A sort key: the papers' algorithms, then the user's, then the controls."""
+    return algo in CONTROLS, _PLACES.get(algo, len(_PLACES)), algo
+
+
+def is_guest(algo: str) -> bool:
+    """Whether an algorithm is in neither paper, and so is shown beside the papers' own."""
+    return algo not in COLOURS or algo in ("gcc-plus", *CONTROLS)

@@ -1,0 +1,118 @@
+"""From stored results to a folder of tables, figures and one page."""
+
+import tempfile
+from collections.abc import Iterable
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+
+import matplotlib.style
+
+from omrl_core.errors import OmrlError
+from omrl_core.report import (
+    gcc_figures,
+    gcc_tables,
+    latex,
+    outputs,
+    page,
+    retro,
+    summary_figures,
+    summary_tables,
+    tracking,
+)
+from omrl_core.report.canvas import STYLE, Chart, Palette
+from omrl_core.report.curves import Adaptation
+from omrl_core.report.embeddings import Embeddings
+from omrl_core.report.page import Picture, Section
+from omrl_core.report.results import Results
+from omrl_core.report.study import Study
+from omrl_core.report.table import Table, comma_separated, markdown, markdown_text
+
+
+def report(results: Results, out: Path) -> None:
+    """Write the report to `out`. It replaces an earlier report there and touches nothing else."""
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=out, prefix=".staged-") as draft:
+            write(results, Path(draft))
+            outputs.install(Path(draft), out, results.inputs)
+    except OSError as error:
+        raise OmrlError(
+            f"Cannot write the report to {out}: {error.strerror}. Choose another folder."
+        ) from None
+
+
+def tables(study: Study) -> dict[str, list[Table]]:
+    """Every table that the results hold data for, by section."""
+    scores, under_gcc = study.results.scores, study
+    if (scores["protocol"] == "retro").any():
+        under_gcc = Study(replace(study.results, scores=scores[scores["protocol"] != "retro"]))
+    sections: dict[str, Iterable[Table]] = {
+        "Results": [summary_tables.headline(study), *summary_tables.controls(study)],
+        "Aggregates": chain(
+            summary_tables.aggregates(study),
+            summary_tables.by_goal(study),
+            summary_tables.improvements(study),
+        ),
+        "GCC": gcc_tables.tables(under_gcc),
+        "RETRO": retro.tables(study),
+        "Details": [summary_tables.settings(study), *summary_tables.single_metrics(study)],
+    }
+    return {title: [table for table in own if table.rows] for title, own in sections.items()}
+
+
+def summary(study: Study) -> str:
+    """table.md: the headline table, with what was run."""
+    facts = [f"- {name}: {markdown_text(value)}" for name, value in page.selection(study).items()]
+    blocks = [markdown(summary_tables.headline(study)).strip()] if study.cells else ["No scores."]
+    blocks += ["## Selection", "\n".join(facts)]
+    if study.cells:
+        blocks.append(markdown(summary_tables.settings(study)).strip())
+    if study.notes:
+        blocks += ["## Notes", "\n".join(f"- {markdown_text(note)}" for note in study.notes)]
+    return "\n\n".join(blocks) + "\n"
+
+
+def write(results: Results, folder: Path) -> None:
+    """Write the whole report to an empty folder."""
+    study = Study(results)
+    by_section = tables(study)
+    every_table = [table for own in by_section.values() for table in own]
+    texts = {"table.md": summary(study), "tables/all.tex": latex.document(every_table)}
+    for suffix, form in (("md", markdown), ("csv", comma_separated), ("tex", latex.table)):
+        texts |= {f"tables/{table.name}.{suffix}": form(table) for table in every_table}
+    for name in ("tables", "figures"):
+        (folder / name).mkdir(parents=True)
+
+    def saved(*charts: Iterable[Chart]) -> list[Picture]:
+        return [Picture.saved(chart, folder / "figures") for chart in chain(*charts)]
+
+    palette = Palette(study.algo)
+    adaptation, training = Adaptation(study, palette), retro.Training(study, palette)
+    embeddings = Embeddings(study)
+    with matplotlib.style.context(STYLE, after_reset=True):
+        pictures = {
+            "Results": saved(adaptation.overview()),
+            "Aggregates": saved(summary_figures.charts(study, palette)),
+            "GCC": saved(gcc_figures.charts(adaptation)),
+            "RETRO": saved(training.charts()),
+        }
+        families: dict[str, Section] = {}
+        for cell in study.cells:
+            section = families.setdefault(cell.family, Section(cell.family))
+            section.tables.append(summary_tables.family(study, cell))
+            section.pictures += saved(
+                *(x.of_family(cell) for x in (adaptation, training, embeddings))
+            )
+    sections = [Section(title, own, pictures.get(title, [])) for title, own in by_section.items()]
+    texts["index.html"] = page.render(study, sections, list(families.values()))
+    # DVC and git keep no empty folder, and this one may have no figure.
+    listed = [p for section in (*sections, *families.values()) for p in section.pictures]
+    captions = [f"- `{p.name}`: {markdown_text(f'{p.title}. {p.caption}')}" for p in listed]
+    texts["figures/captions.md"] = "\n".join(["# Captions\n", *captions]) + "\n"
+
+    for name, text in texts.items():
+        (folder / name).write_text(text, encoding="utf-8", newline="\n")
+    results.save(folder)
+    tracking.write(study, adaptation.curves, folder)
+    outputs.write_manifest(folder)

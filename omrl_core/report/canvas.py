@@ -1,0 +1,136 @@
+"""What all figures share: each algorithm's look, a grid of panels, and saving."""
+
+import math
+import textwrap
+import zlib
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from omrl_core.report.algorithms import COLOURS, SPARE_COLOURS
+
+STYLE: dict[Any, Any] = {
+    "font.size": 8,
+    "axes.titlesize": 9,
+    "axes.titley": 1.0,  # a fixed place spares measuring every tick label
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.linewidth": 0.6,
+    "axes.axisbelow": True,
+    "axes.formatter.useoffset": False,
+    "grid.color": "#E6E6E6",
+    "grid.linewidth": 0.5,
+    "lines.linewidth": 1.4,
+    "lines.markersize": 3.5,
+    "legend.frameon": False,
+    "text.parse_math": False,  # a $ in a name is a dollar sign
+    "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
+}
+DPI = 150
+LETTER = 0.068  # inches; about the widest mean letter at this font size
+_MARKERS = "osD^vPX<>ph*"
+_DASHES = ("-", "-.", (0, (1, 1)), (0, (5, 1, 1, 1, 1, 1)))
+
+
+@dataclass(frozen=True)
+class Chart:
+    name: str  # of its files
+    title: str
+    caption: str
+    figure: Figure
+
+    def save(self, folder: Path) -> None:
+        self.figure.savefig(folder / f"{self.name}.png", dpi=DPI)
+        self.figure.savefig(folder / f"{self.name}.pdf", metadata={"CreationDate": None})
+
+
+class Palette:
+    """One colour and marker for each algorithm. Its variants differ in their dashes."""
+
+    def __init__(self, algo_of_series: Mapping[str, str]):
+        self._algo = dict(algo_of_series)
+        self._places = {algo: place for place, algo in enumerate(COLOURS)}
+        self._colours = dict(COLOURS)
+        free: list[str] = []
+        for algo in sorted(set(self._algo.values()) - set(COLOURS)):
+            # By name, so that an algorithm tends to keep its colour from report to report.
+            free = free or list(SPARE_COLOURS)
+            self._places[algo] = place = zlib.crc32(algo.encode())
+            self._colours[algo] = free.pop(place % len(free))
+        seen: Counter[str] = Counter()
+        self._variant = {}
+        for series, algo in sorted(self._algo.items()):
+            self._variant[series] = seen[algo]
+            seen[algo] += 1
+
+    def __call__(self, series: str) -> dict[str, Any]:
+        algo, variant = self._algo.get(series, series), self._variant.get(series, 0)
+        return {
+            "color": self._colours.get(algo, "#555555"),
+            "marker": _MARKERS[(self._places.get(algo, 0) + variant) % len(_MARKERS)],
+            "linestyle": _DASHES[variant % len(_DASHES)],
+        }
+
+    def handle(self, series: str, **changes: Any) -> Line2D:
+        return Line2D([], [], **(self(series) | changes))
+
+
+def short(label: str, letters: int = 48) -> str:
+    """A long name without its middle: variants differ at the end."""
+    half = letters // 2 - 1
+    return label if len(label) <= letters else f"{label[:half]}…{label[-half:]}"
+
+
+def grid(
+    titles: Sequence[str],
+    legend: Mapping[str, Artist] | None = None,
+    *,
+    columns: int = 3,
+    size: tuple[float, float] = (2.3, 1.75),
+    left: float = 0.62,
+    gaps: tuple[float, float] = (0.65, 0.72),
+    right: float = 0.15,
+    bottom: float = 0.45,
+) -> tuple[Figure, list[Axes]]:
+    """Titled panels above a legend. Lengths are in inches.
+
+    The layout is worked out here because matplotlib's own would double the drawing time.
+    """
+    rows = math.ceil(len(titles) / columns)
+    columns = math.ceil(len(titles) / rows)
+    width = left + columns * size[0] + (columns - 1) * gaps[0] + right
+    labels = [short(label) for label in legend or {}]
+    entry = 0.55 + LETTER * max(map(len, labels), default=0)
+    spare = max(0, entry - width)
+    width, left = width + spare, left + spare / 2
+    legend_rows = math.ceil(len(labels) / max(1, int(width / entry)))
+    bottom += 0.17 * legend_rows + 0.1 * bool(labels)
+    wrapped = [textwrap.wrap(title, int(size[0] / LETTER), max_lines=2) for title in titles]
+    extra = 0.15 * (max(map(len, wrapped)) > 1)
+    step = size[1] + gaps[1] + extra
+    height = bottom + rows * step - gaps[1] + 0.3
+    figure = Figure(figsize=(width, height))
+    panels = []
+    for place, lines in enumerate(wrapped):
+        row, column = divmod(place, columns)
+        x, y = left + column * (size[0] + gaps[0]), bottom + (rows - 1 - row) * step
+        panel = figure.add_axes((x / width, y / height, size[0] / width, size[1] / height))
+        panel.set_title("\n".join(lines))
+        panel.locator_params(nbins=5)
+        panels.append(panel)
+    if legend:
+        across = math.ceil(len(labels) / legend_rows)
+        figure.legend(legend.values(), labels, loc="lower center", ncols=across, columnspacing=1.4)
+    return figure, panels
+
+
+def name_axes(panel: Axes, x: str, y: str) -> None:
+    panel.set(xlabel=x, ylabel=y)
+    panel.grid(axis="y")

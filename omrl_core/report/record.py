@@ -1,0 +1,33 @@
+"""A small copy of a run's results, from which its whole report can be made again."""
+
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+from omrl_core.report.build import summary
+from omrl_core.report.embeddings import first_seed
+from omrl_core.report.formats import SIDE_FILES
+from omrl_core.report.results import RUN_RECORD, SCORES, Results
+from omrl_core.report.series import RUN
+from omrl_core.report.study import Study
+
+
+def write(results: Results, folder: Path) -> None:
+    """Keep every score, and of the side files only what a figure shows."""
+    sides = dict(results.sides)
+    by_episode = sides["adaptation"].groupby([*RUN, "episode"], dropna=False)
+    means = by_episode[list(SIDE_FILES["adaptation"].values)].mean().round(4)
+    sides["adaptation"] = means.reset_index().assign(task=None).astype({"task": "Int64"})
+    sides["embeddings"] = first_seed(sides["embeddings"])
+    replace(results, sides=sides).save(folder)
+    (folder / "table.md").write_text(summary(Study(results)), encoding="utf-8", newline="\n")
+
+
+def carry_over(old: Path, new: Path) -> None:
+    """Copy to a new record whatever else the user kept in the one that it replaces."""
+    own = {SCORES, RUN_RECORD, "table.md", *(layout.file for layout in SIDE_FILES.values())}
+
+    def recorded(folder: str, names: list[str]) -> list[str]:
+        return [name for name in names if (Path(folder) / name).relative_to(old).as_posix() in own]
+
+    shutil.copytree(old, new, symlinks=True, ignore=recorded, dirs_exist_ok=True)
