@@ -16,7 +16,7 @@ from omrl_core.compute.policy import Policy
 from omrl_core.compute.streams import Streams
 from omrl_core.envs.rollout import Rollout
 from omrl_core.resolve import Count, Fraction, Positive
-from omrl_core.types import Actor, Array
+from omrl_core.types import Array
 
 LEAST_SPREAD = 0.05  # an object that random actions never move is not magnified without bound
 
@@ -100,7 +100,11 @@ class Agents:
         """All that a policy is given."""
         return self.states(order, obs)
 
-    def actor(self, order: Order, policy: Policy, rng: Streams) -> Actor:
+    def play(
+        self, order: Order, policy: Policy, rng: Streams, purpose: str, episode: int
+    ) -> Rollout:
+        """One stochastic episode in each task."""
+
         @torch.no_grad()
         def act(obs: Array, reward: Array) -> Array:
             inputs = torch.from_numpy(self.inputs(order, obs[:, None])).to(order.device)
@@ -109,7 +113,11 @@ class Agents:
             ).action
             return actions.reshape(len(obs), -1).cpu().numpy()
 
-        return act
+        run = order.run(act, purpose, episode)
+        # Use up a whole episode's noise, or later draws would depend on when other tasks fell.
+        for _ in range(run.episodes.lengths.max(), order.family.spec.horizon):
+            rng.normal(len(order.tasks) // rng.members, policy.act)
+        return run
 
     def labels(self, order: Order, run: Rollout) -> list[Array]:
         """What `batch` needs to reward each step."""

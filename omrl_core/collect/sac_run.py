@@ -42,7 +42,7 @@ def collect(agents: Agents) -> dict[str, list[Rollout]]:
         rng.restart(f"{purpose} 0")
         rounds = []
         for episode in range(episodes):
-            rounds.append(order.run(agents.actor(order, policy, rng), purpose, episode))
+            rounds.append(agents.play(order, policy, rng, purpose, episode))
             finished += 1
             order.progress(TRAINING_SHARE + (1 - TRAINING_SHARE) * finished / planned)
         return rounds
@@ -85,9 +85,9 @@ def train(agents: Agents) -> tuple[list[Rollout], list[Weights]]:
         agents.rng.restart(f"explore {len(history)}")
         for _ in range(settings.episodes_per_iteration):
             explorers = agents.explorers(len(history))
-            actor = agents.actor(explorers, agents.policy, agents.rng)
-            history.append(explorers.run(actor, "explore", len(history)))
-            agents.remember(explorers, history[-1])
+            run = agents.play(explorers, agents.policy, agents.rng, "explore", len(history))
+            agents.remember(explorers, run)
+            history.append(run)
         agents.learn(iteration / settings.iterations)
         if iteration + 1 in marks:
             kept |= detached(agents.policy.state_dict(), f"{iteration + 1}/")
