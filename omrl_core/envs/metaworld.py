@@ -75,7 +75,7 @@ class _Arms(BatchEnv):
         self.arms, space = arms, arms[0].sawyer_observation_space
         self._low, self._high = space.low, space.high
         self._targets = [arm.inputs[0] for arm in arms]
-        self._camera = Camera(distance=1.4, azimuth=-135, elevation=-25, look_at=(0, 0.65, 0.1))
+        self._camera = Camera(distance=1.4, azimuth=165, elevation=-35, look_at=(0, 0.65, 0.1))
         self.reset(np.zeros(len(arms)))  # `reveal` needs the goals
 
     def reset(self, seeds: Array) -> Array:
