@@ -1,6 +1,6 @@
 """Running a rule against the harness."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from omrl_core.adapt.trial import Outcome, Trial, source_of
@@ -18,8 +18,9 @@ def evaluate(
     recipe: Mapping[str, Any],
     seed: int,
     data: Dataset | None = None,
+    progress: Callable[[float], None] = lambda fraction: None,
 ) -> Outcome:
     """Adapt to the `tasks` that `env` runs. `recipe` comes from `presets.recipes.rule`."""
     rule = load(recipe["use"])
-    trial = Trial(agent, env, tasks, source_of(rule), recipe["episodes"], seed, data)
+    trial = Trial(agent, env, tasks, source_of(rule), recipe["episodes"], seed, data, progress)
     return trial.finish(rule(agent, trial, **recipe["options"]))

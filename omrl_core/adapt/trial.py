@@ -68,6 +68,7 @@ class Trial:
         episodes: int,
         seed: int,
         data: Dataset | None = None,
+        progress: Callable[[float], None] = lambda fraction: None,
     ) -> None:
         """`data` is the test tasks' for an offline rule, and the training tasks' for a shifted."""
         self.tasks, self.spec = len(tasks), agent.spec
@@ -76,12 +77,13 @@ class Trial:
         self.budget = {"online": episodes - 1, "shifted": 1}.get(source, 0)
         self._agent, self._env, self._source, self._seed = agent, env, source, seed
         self._grant = {"true task": tasks, "offline": data, "shifted": data}.get(source)
+        self._progress, self._budget = progress, self.budget
         self._rollouts: list[Rollout] = []
         self._uncertainty: dict[int, Array] = {}
 
     @property
     def remaining(self) -> int:
-        return self.budget - len(self._rollouts)
+        return self._budget - len(self._rollouts)
 
     def rollout(self, belief: Any, explore: bool = False) -> Episodes:
         """One episode in every task, with the agent's stochastic policy if `explore`."""
@@ -94,7 +96,7 @@ class Trial:
                 f"the rule asked for more than its {self.budget} adaptation episodes. "
                 "Stop when `trial.remaining` is 0."
             )
-        return self._play(actor, 1 + self.budget - self.remaining).copy()
+        return self._play(actor, 1 + len(self._rollouts)).copy()
 
     def note_uncertainty(self, values: Array) -> None:
         """Keep a figure per task beside the latest episode, for the report."""
@@ -130,4 +132,5 @@ class Trial:
         """Every rule meets the same start states, and is scored from the same one."""
         seeds = np.random.default_rng([self._seed, 1, episode]).integers(1 << 31, size=self.tasks)
         self._rollouts.append(rollout(self._env, self.spec, actor, seeds))
+        self._progress(len(self._rollouts) / (self._budget + 1))
         return self._rollouts[-1].episodes

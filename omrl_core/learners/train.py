@@ -42,7 +42,12 @@ def train(
     phases, snapshots = learner.phases(), recipe["snapshots"]
     history = fit(learner, phases, learner.rng, learner.export, snapshots, scratch, progress)
     agent, meta = learner.export(), dataset.meta
-    source = {"family": meta.family, "quality": meta.quality, "task_ids": meta.task_ids}
+    source: dict[str, Any] = {
+        "family": meta.family,
+        "quality": meta.quality,
+        "task_ids": meta.task_ids,
+    }
+    source["task_seed"] = meta.provenance.get("task_seed")
     order = [phase.name for phase in phases]
     keys = sorted(
         (order.index(phase), int(step), metric)

@@ -43,7 +43,7 @@ policy:
       output_penalty: 0
       divergence: primal
       behaviour_std: 0.1
-      alpha: 0.05
+      alpha: 0.5
       alpha_lr: 0
     sac: {width: 64, lr: 1.0e-3, discount: 0.95, target_rate: 0.02, temperature: 0.05}
     td3bc: {width: 64, lr: 3.0e-3, discount: 0.95, target_rate: 0.02}
@@ -53,7 +53,7 @@ policy:
     steps: 1500
     batch: 16
     policy: {width: 64, depth: 2}
-    brac: {discount: 0.7, target_rate: 0.05, alpha: 0.002}
+    brac: {discount: 0.7, target_rate: 0.05, alpha: 0.2}
     sac: {discount: 0.7, target_rate: 0.05, temperature: 0.002}
     td3bc: {discount: 0.7, target_rate: 0.05}
     iql: {discount: 0.7, target_rate: 0.05}

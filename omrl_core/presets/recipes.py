@@ -3,7 +3,6 @@
 A recipe names each component as `{"use": "module:object", "options": {...}}`.
 """
 
-import inspect
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -13,12 +12,13 @@ from omrl_core.adapt.stages import initial_stage
 from omrl_core.adapt.trial import source_of
 from omrl_core.agents.encoder import Encoder
 from omrl_core.compute.policy import Policy
+from omrl_core.envs.base import TaskFamily
 from omrl_core.errors import OmrlError, unknown
 from omrl_core.objectives.base import Objective
 from omrl_core.presets.layers import Settings, builtin, merge, settle
 from omrl_core.resolve import Count, Natural, Weight, checked, load, options, parameters
 
-PRESETS = ("fast", "paper")
+PRESETS, PROTOCOLS = ("fast", "paper"), ("gcc", "retro")
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,16 @@ class Tags:
     protocol: str
     quality: str
     smoke: bool = False
+
+    @staticmethod
+    def of(
+        family: TaskFamily | None, quality: str, preset: str, protocol: str, smoke: bool = False
+    ) -> "Tags":
+        """Both papers use Meta-World, so there `protocol` chooses; other families have their own."""
+        if family is None:
+            return Tags(preset, "", "custom", protocol, quality, smoke)
+        protocol = protocol if family.group == "metaworld" else family.protocol
+        return Tags(preset, family.name, family.group, protocol, quality, smoke)
 
     def words(self) -> set[str]:
         named = {self.preset, self.family, self.group, self.protocol, self.quality}
@@ -54,6 +64,35 @@ def collection(tags: Tags, changes: Mapping[str, Any], where: str = "collect") -
         **{key: checked(Count, settings[key], f"{where}.{key}") for key in counts},
         "collector": component("collector", name, settings.get(name, {}), f"{where}.{name}"),
     }
+
+
+def test_share(tags: Tags) -> float:
+    """The share of the tasks that is held out."""
+    usual = settle(builtin("collect"), tags.words())
+    return usual["test_tasks"] / usual["tasks"]
+
+
+def orders(tags: Tags, changes: Mapping[str, Any]) -> dict[str, list[tuple[str, Settings]]]:
+    """For a dataset and for its two reference returns: each quality wanted, and from which run."""
+    wanted = {"data": tags.quality, "expert": "expert", "random": "random"}
+    sizes, found = collection(tags, changes), {}
+    for role, quality in wanted.items():
+        recipe = collection(replace(tags, quality=quality), changes)
+        collector, tasks = recipe["collector"], sizes["tasks"]
+        if collector["use"].endswith(":scripted") and (
+            quality != "expert" or tags.group != "metaworld"
+        ):
+            raise OmrlError(
+                f"collect.collector: 'scripted' gives only Meta-World's expert data, not {quality} "
+                f"data of {tags.family}. Use 'sac' or 'default'."
+            )
+        episodes = recipe["reference_episodes" if role == "random" else "episodes"]
+        run = {"collector": collector, "tasks": tasks, "episodes": episodes}
+        found[role] = [
+            (quality, run | {"start": start, "stop": min(start + recipe["shard"], tasks)})
+            for start in range(0, tasks, recipe["shard"])
+        ]
+    return found
 
 
 def learners() -> list[str]:
@@ -107,26 +146,19 @@ def rule(name: str, tags: Tags, changes: Mapping[str, Any], where: str = "rule")
     return recipe | {"source": source, "episodes": episodes if source == "online" else 1}
 
 
+def fits(agent: type, rule_name: str) -> bool:
+    """Whether the rule's first parameter is unannotated, or annotated with this kind of agent."""
+    first, *_ = parameters(load(names.reference("rule", rule_name))).values()
+    return first.annotation in (first.empty, Any) or issubclass(agent, first.annotation)
+
+
 def check_fit(agent: type, rule_recipe: Mapping[str, Any], where: str) -> None:
-    """Refuse a rule whose first parameter is annotated with another kind of agent."""
-    first, *_ = parameters(load(rule_recipe["use"])).values()
-    if first.annotation not in (inspect.Parameter.empty, Any) and not issubclass(
-        agent, first.annotation
-    ):
-        fitting = [
-            name
-            for name in names.BUILT_IN["rule"]
-            if issubclass(agent, next(iter(_rule_parameters(name))).annotation)
-        ]
+    if not fits(agent, rule_recipe["use"]):
+        fitting = [name for name in names.BUILT_IN["rule"] if fits(agent, name)]
         raise OmrlError(
-            f"{where}: the rule {rule_recipe['use'].rpartition(':')[2]} needs a "
-            f"{first.annotation.__name__}, and this learner trains a {agent.__name__}. "
-            f"Rules that fit it: {', '.join(fitting)}."
+            f"{where}: the rule {names.short(rule_recipe['use'])} cannot adapt this learner's "
+            f"{agent.__name__}. Rules that can: {', '.join(fitting)}."
         )
-
-
-def _rule_parameters(name: str) -> list[inspect.Parameter]:
-    return list(parameters(load(names.reference("rule", name))).values())
 
 
 def _inherited(name: str, tags: Tags) -> Settings:

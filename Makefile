@@ -1,0 +1,33 @@
+PYTHON ?= python3
+export PATH := $(CURDIR)/.venv/bin:$(PATH)
+
+.PHONY: install repro test lint bench
+
+repro: install .git
+	.venv/bin/dvc repro
+
+test: install
+	.venv/bin/pytest -n auto --dist loadgroup
+
+lint: install
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+
+bench: install
+	.venv/bin/pytest tests/benchmarks -o addopts=--import-mode=importlib --benchmark-only
+
+install: .venv/installed
+
+.venv/installed: requirements.lock pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "omrl needs Python 3.11 or newer: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+	.venv/bin/python -m pip install --quiet -r requirements.lock
+	.venv/bin/python -m pip install --quiet --no-deps --editable .
+	touch $@
+
+# A source archive has no repository, and DVC needs one with a commit.
+.git:
+	git init --quiet
+	git add --all
+	git -c user.name=omrl -c user.email=omrl@localhost commit --quiet -m "Import the source archive"

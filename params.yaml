@@ -1,0 +1,145 @@
+# What to run. Change a value here, or with `dvc exp run -S name=value` (which edits this file).
+# `default` is the suite's or the preset's choice, and `a+b` selects several. See docs/pipeline.md.
+suite: quick
+algo: default
+family: default
+quality: default
+preset: fast # or paper
+seeds: default
+task_seed: 0
+device: auto
+source: collect # or downloaded: use downloaded or imported datasets, and collect nothing
+extensions: lab # the folder that holds your own `module:object` components
+
+collect:
+  tasks: default
+  test_tasks: default
+  episodes: default
+  collector: default
+
+# For every learner that has the option.
+train:
+  steps: default
+  backbone: default
+  dense_critic: default
+
+evaluate:
+  episodes: default # an online rule's budget per test task, the scored episode included
+  curves: default # true also scores the snapshots taken in training
+
+# What is trained. Each entry changes the built-in learner of its name, or the one in `base`.
+learners:
+  focal: {}
+  focal-ensemble: {}
+  macaw: {}
+  borel: {}
+  classifier: {}
+  retro: {}
+  unicorn: {}
+  csro: {}
+  corro: {}
+  retro-focal: {}
+  retro-unicorn: {}
+  blind: {}
+  oracle: {}
+  retro-3: {base: classifier, encoder_period: 3}
+  retro-4: {base: classifier, encoder_period: 4}
+  retro-8: {base: classifier, encoder_period: 8}
+  classifier-half-lr: {}
+
+# An algorithm is a learner and a rule; further keys are the rule's options.
+algos:
+  gcc:
+    learner: focal
+    rule: gcc
+    initial: default
+    candidates: default
+    episodes_per_hypothesis: default
+    spread: default
+    rollback: default
+  focal-online: {learner: focal, rule: everything}
+  focal: {learner: focal, rule: offline}
+  uncertainty: {learner: focal-ensemble, rule: uncertainty}
+  macaw: {learner: macaw, rule: offline, transitions: 256}
+  macaw-online: {learner: macaw, rule: maml}
+  borel: {learner: borel, rule: recurrent}
+  classifier: {learner: classifier, rule: offline}
+  retro: {learner: retro, rule: offline}
+  unicorn: {learner: unicorn, rule: offline}
+  csro: {learner: csro, rule: offline}
+  corro: {learner: corro, rule: offline}
+  retro-focal: {learner: retro-focal, rule: offline}
+  retro-unicorn: {learner: retro-unicorn, rule: offline}
+  blind: {learner: blind, rule: blind}
+  oracle: {learner: oracle, rule: oracle}
+  # Ablations
+  gcc-initial-5: {learner: focal, rule: gcc, initial: 5}
+  gcc-initial-15: {learner: focal, rule: gcc, initial: 15}
+  gcc-initial-19: {learner: focal, rule: gcc, initial: 19}
+  gcc-candidates-1: {learner: focal, rule: gcc, candidates: 1}
+  gcc-candidates-10: {learner: focal, rule: gcc, candidates: 10}
+  gcc-candidates-20: {learner: focal, rule: gcc, candidates: 20}
+  focal-online-prior: {learner: focal, rule: everything, prior: empirical}
+  uncertainty-error: {learner: focal-ensemble, rule: uncertainty, measure: error}
+  csro-random: {learner: csro, rule: random-exploration}
+  retro-3: {learner: retro-3, rule: offline}
+  retro-4: {learner: retro-4, rule: offline}
+  retro-8: {learner: retro-8, rule: offline}
+  classifier-half-lr: {learner: classifier-half-lr, rule: offline}
+  focal-shifted: {learner: focal, rule: shifted}
+  classifier-shifted: {learner: classifier, rule: shifted}
+  retro-shifted: {learner: retro, rule: shifted}
+  csro-shifted: {learner: csro, rule: shifted}
+  unicorn-shifted: {learner: unicorn, rule: shifted}
+
+# A suite runs its algorithms on its families, and each entry of `also` with those keys changed.
+# `metaworld` stands for all 50 of its families.
+suites:
+  quick:
+    family: point-robot+point-robot-sparse+reach
+    algo: gcc+focal-online+focal+classifier+retro
+    seeds: 2
+    also:
+      - {family: point-robot, quality: medium}
+  smoke:
+    family: point-robot
+    algo: gcc+focal-online+focal+classifier+retro
+    toy: true
+  ml1:
+    family: metaworld
+    algo: gcc+focal-online+focal+macaw+macaw-online+borel+blind+oracle
+    paper_seeds: 6
+  gcc:
+    family: point-robot+point-robot-sparse+cheetah-vel
+    algo: gcc+focal-online+focal+macaw+macaw-online+borel+blind+oracle
+    seeds: 6
+    also:
+      - {family: point-robot, algo: uncertainty}
+  gcc-ablations:
+    family: point-robot+point-robot-sparse
+    algo: [gcc, gcc-initial-5, gcc-initial-15, gcc-initial-19, gcc-candidates-1, gcc-candidates-10,
+           gcc-candidates-20, focal-online, focal-online-prior]
+    seeds: 3
+    paper_seeds: 6
+    also:
+      - family: point-robot+plate-slide-back+hammer+coffee-push+push-wall
+        algo: gcc+uncertainty+uncertainty-error+focal-online
+      - {family: sweep+peg-insert-side, quality: expert+medium, algo: gcc+focal-online+macaw-online}
+  retro:
+    family: point-robot-short+ant-dir+humanoid-dir+reach+button-press+dial-turn
+    quality: replay
+    algo: [retro, classifier, focal, csro, unicorn, blind, oracle, retro-shifted,
+           classifier-shifted, focal-shifted, csro-shifted, unicorn-shifted]
+    seeds: 4
+    protocol: retro
+    curves: true
+  retro-ablations:
+    family: point-robot-short+ant-dir
+    quality: replay
+    algo: classifier+retro+retro-3+retro-4+retro-8+classifier-half-lr
+    seeds: 4
+    protocol: retro
+    curves: true
+    also:
+      - family: point-robot-short+ant-dir+reach
+        algo: focal+retro-focal+unicorn+retro-unicorn+corro

@@ -1,0 +1,93 @@
+"""The `omrl` command. Each subcommand imports what it needs, so that help is instant."""
+
+import argparse
+import sys
+import textwrap
+from argparse import Namespace
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from omrl_core import names
+from omrl_core.envs.metaworld_names import GOALS
+from omrl_core.errors import OmrlError
+
+from . import dataset_cli, report_cli, workspace
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    parser = argparse.ArgumentParser("omrl", description="Offline meta-RL benchmark suite.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    commands.add_parser("list", help="families, algorithms and suites").set_defaults(run=_list)
+
+    plan = commands.add_parser("plan", help="the jobs that params.yaml selects, and their cost")
+    plan.add_argument("--jobs", action="store_true", help="list every job")
+    plan.set_defaults(run=_plan)
+
+    init = commands.add_parser("init", help="make a git and DVC workspace")
+    init.add_argument("folder", metavar="DIR", type=Path)
+    init.set_defaults(run=lambda args: workspace.create(args.folder))
+
+    dataset_cli.add_parser(commands)
+    report_cli.add_parser(commands)
+
+    check = commands.add_parser("check", help="test your own objective, rule or task family")
+    check.add_argument("component", metavar="module:object")
+    check.set_defaults(run=_check)
+
+    store = commands.add_parser("store", help="show or prune the job store")
+    store.add_argument(
+        "--prune", action="store_true", help="remove what the selection does not use"
+    )
+    store.set_defaults(run=_store)
+
+    args = parser.parse_args(argv)
+    sys.path.append(str(Path.cwd()))  # where a user's components are
+    try:
+        args.run(args)
+    except (OmrlError, OSError) as error:
+        sys.exit(f"omrl: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+def _list(args: Namespace) -> None:
+    from omrl_core.data import ids
+
+    from .planning import file
+
+    here = Path("params.yaml")
+    params = file.read(here if here.exists() else workspace.template("params.yaml"))
+
+    def section(title: str, entries: Iterable[str]) -> None:
+        if text := ", ".join(entries):
+            wrapped = textwrap.fill(text, 96, break_on_hyphens=False)
+            print(title, textwrap.indent(wrapped, "  "), sep="\n", end="\n\n")
+
+    section("Families", (name for name in names.BUILT_IN["family"] if name not in GOALS))
+    section("Meta-World families (`metaworld` selects all)", GOALS)
+    section("Imported or downloaded datasets", ids.find(Path("data/imported")))
+    section("Qualities", names.QUALITIES)
+    print(f"{'Algorithms':24}{'learner':21}rule")
+    for name, algo in params.get("algos", {}).items():
+        print(f"  {name:21} {algo.get('learner')!s:20} {algo.get('rule')}")
+    print()
+    section("Suites", params.get("suites", {}))
+
+
+def _plan(args: Namespace) -> None:
+    from .planning.status import show_plan
+
+    show_plan(args.jobs)
+
+
+def _store(args: Namespace) -> None:
+    from .planning.status import show_store
+
+    show_store(args.prune)
+
+
+def _check(args: Namespace) -> None:
+    from omrl_core.checks import check
+
+    for passed in check(args.component):
+        print(f"ok: {passed}")

@@ -1,0 +1,151 @@
+"""Reading params.yaml, and what it selects."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal, NamedTuple
+
+from pydantic import Field
+
+from omrl_core import names
+from omrl_core.envs.metaworld_names import GOALS
+from omrl_core.errors import OmrlError, unknown
+from omrl_core.resolve import checked
+
+from . import file
+
+Seeds = Annotated[int, Field(ge=1, le=1000)]
+TaskSeed = Annotated[int, Field(ge=0, le=2**31 - 1)]
+Section = dict[str, Any]
+
+_TOP: dict[str, tuple[Any, Any]] = {  # each key's type and default
+    "suite": (str, "quick"),
+    "algo": (Any, None),
+    "family": (Any, None),
+    "quality": (Any, None),
+    "preset": (Literal["fast", "paper"], "fast"),
+    "seeds": (Seeds | None, None),
+    "task_seed": (TaskSeed, 0),
+    "device": (Literal["auto", "cpu", "cuda"], "auto"),
+    "source": (Literal["collect", "downloaded"], "collect"),
+    "extensions": (str, "lab"),
+    "collect": (Section, {}),
+    "train": (Section, {}),
+    "evaluate": (Section, {}),
+    "learners": (dict[str, Section], {}),
+    "algos": (dict[str, Section], {}),
+    "suites": (dict[str, Section], {}),
+}
+_SUITE: dict[str, tuple[Any, Any]] = {
+    "family": (Any, "point-robot"),
+    "quality": (Any, "expert"),
+    "algo": (Any, "gcc"),
+    "seeds": (Seeds, 1),
+    "paper_seeds": (Seeds | None, None),
+    "protocol": (Literal["gcc", "retro"], "gcc"),
+    "curves": (bool, False),
+    "toy": (bool, False),
+    "also": (list[Section], []),
+}
+_BLOCK: dict[str, tuple[Any, Any]] = dict.fromkeys(("family", "quality", "algo"), (Any, None))
+_EVALUATE: dict[str, tuple[Any, Any]] = {"episodes": (Any, None), "curves": (bool | None, None)}
+_TRAIN = ("steps", "backbone", "dense_critic")
+
+
+class Run(NamedTuple):
+    family: str
+    quality: str
+    algo: str
+
+
+@dataclass(frozen=True)
+class Params:
+    written: dict[str, Any]  # the file as it is
+    top: dict[str, Any]  # checked, with defaults filled in
+    suite: dict[str, Any]
+
+    @property
+    def seeds(self) -> int:
+        paper = self.suite["paper_seeds"] if self.top["preset"] == "paper" else None
+        return self.top["seeds"] or paper or self.suite["seeds"]
+
+    @property
+    def curves(self) -> bool:
+        asked = self.top["evaluate"]["curves"]
+        return self.suite["curves"] if asked is None else asked
+
+    def runs(self) -> list[Run]:
+        """The suite's runs, with `family`, `quality` and `algo` replacing its choices.
+
+        A chosen family keeps what the suite runs on it; one that the suite lacks gets its first row.
+        """
+        chosen = {key: _listed(self.top[key], key) for key in _BLOCK if self.top[key] is not None}
+        where = f"suites.{self.top['suite']}"
+        also = [_filled(block, _BLOCK, f"{where}.also") for block in self.suite["also"]]
+        blocks = [
+            {key: _listed(block.get(key) or self.suite[key], key) for key in _BLOCK}
+            for block in [{}, *also]
+        ]
+        families = chosen.get("family") or [f for block in blocks for f in block["family"]]
+        runs = (
+            Run(family, quality, _pick("algo", algo, self.top["algos"]))
+            for family in families
+            for block in [block for block in blocks if family in block["family"]] or blocks[:1]
+            for quality in chosen.get("quality", block["quality"])
+            for algo in chosen.get("algo", block["algo"])
+        )
+        return sorted(set(runs))
+
+
+def read(path: Path = Path("params.yaml")) -> Params:
+    written = file.read(path)
+    top = _filled(written, _TOP, "")
+    top["suite"] = _pick("suite", top["suite"], top["suites"])
+    top["evaluate"] = _filled(top["evaluate"], _EVALUATE, "evaluate")
+    _refuse_unknown(top["train"], _TRAIN, "train")
+    for section in ("learners", "algos"):
+        for name in top[section]:  # these names go into commands and paths
+            if not re.fullmatch(r"[A-Za-z0-9][\w-]*", name, re.ASCII):
+                raise OmrlError(f"{section}: '{name}' may hold only letters, digits, - and _.")
+    for name, algo in top["algos"].items():
+        if not isinstance(algo.get("learner"), str) or algo["learner"] not in top["learners"]:
+            raise unknown(f"algos.{name}.learner", algo.get("learner"), top["learners"])
+        names.reference("rule", str(algo.get("rule")), f"algos.{name}.rule")
+    suite = _filled(top["suites"][top["suite"]], _SUITE, f"suites.{top['suite']}")
+    return Params(written, top, suite)
+
+
+def _refuse_unknown(given: Iterable[str], valid: Iterable[str], where: str) -> None:
+    for key in given:
+        if key not in valid:
+            raise unknown(where or "params.yaml", key, valid)
+
+
+def _filled(given: Section, schema: Mapping[str, tuple[Any, Any]], where: str) -> dict[str, Any]:
+    _refuse_unknown(given, schema, where)
+    filled = {}
+    for key, (kind, default) in schema.items():
+        value = given.get(key)
+        if isinstance(value, str) and kind not in (str, Any):
+            value = value.strip().lower()
+        absent = value is None or str(value).strip().lower() == "default"
+        filled[key] = default if absent else checked(kind, value, f"{where}.{key}".lstrip("."))
+    return filled
+
+
+def _listed(value: Any, key: str) -> list[str]:
+    """`a+b`, `a, b` or a list, as canonical names."""
+    text = "+".join(map(str, value)) if isinstance(value, list) else str(value)
+    listed = [names.canonical(name) for name in re.split(r"[+,\s]+", text) if name]
+    if not listed:
+        raise OmrlError(f"{key}: it is empty. Name at least one, or write `default`.")
+    return [each for name in listed for each in (GOALS if name == "metaworld" else [name])]
+
+
+def _pick(key: str, name: str, valid: Iterable[str]) -> str:
+    """The key of `valid` that a name means."""
+    spellings = {names.canonical(each): each for each in valid}
+    if names.canonical(name) not in spellings:
+        raise unknown(key, name, valid)
+    return spellings[names.canonical(name)]

@@ -1,0 +1,27 @@
+"""train: some seeds of one learner, on the training tasks' data."""
+
+import json
+import time
+
+from omrl_core.data import packed
+from omrl_core.learners.train import train
+
+from .work import Work, write_rows
+
+
+def run(work: Work) -> None:
+    dataset, seeds, device = packed.read(work.inputs["data"]), list(work.outs), work.spec["device"]
+    # Time spent before a kill counts too.
+    clock, start = work.scratch / "seconds", time.monotonic()
+    start -= float(clock.read_text() or 0) if clock.exists() else 0
+
+    def progress(fraction: float) -> None:
+        clock.write_text(str(time.monotonic() - start))
+        work.progress(fraction)
+
+    results = train(dataset, work.spec["recipe"], seeds, device, work.scratch, progress)
+    cost = {"seconds": round((time.monotonic() - start) / len(seeds), 2), "device": device}
+    for out, (checkpoint, log) in zip(work.outs.values(), results, strict=True):
+        checkpoint.save(out / "model")
+        write_rows(out / "logs/training.csv", log)
+        (out / "logs/cost.json").write_text(json.dumps(cost))

@@ -1,0 +1,58 @@
+"""`omrl init`: a workspace for an installed package, made from the repository's own files."""
+
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import omrl_core
+from omrl_core.errors import OmrlError
+from omrl_core.files import staged
+
+# Links to the repository's files; a wheel holds their contents.
+TEMPLATES = Path(__file__).with_name("templates")
+PLACES = {
+    "params.yaml": "params.yaml",
+    "dvc.yaml": "dvc.yaml",
+    "gitignore": ".gitignore",
+    "dvcignore": ".dvcignore",
+    "dvc-config": ".dvc/config",
+    "dvc-gitignore": ".dvc/.gitignore",
+    "adaptation.json": ".dvc/plots/adaptation.json",
+}
+
+
+def template(name: str) -> Path:
+    return TEMPLATES / name
+
+
+def create(folder: Path) -> None:
+    if folder.is_file() or (folder.exists() and any(folder.iterdir())):
+        raise OmrlError(f"{folder} is not empty. Name a new or empty folder.")
+    if not shutil.which("git"):
+        raise OmrlError("git is not installed, and DVC needs it.")
+    with staged(folder.resolve() / "draft") as draft:
+        for name, place in PLACES.items():
+            (draft / place).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(template(name), draft / place)
+        (draft / "dvc.yaml").write_text(_installed(template("dvc.yaml").read_text()), "utf-8")
+        identity = ["-c", "user.name=omrl", "-c", "user.email=omrl@localhost"]
+        for command in (["init", "-q"], ["add", "-A"], ["commit", "-qm", "Start a workspace"]):
+            subprocess.run(["git", *identity, *command], cwd=draft, check=True)
+    # The folder itself stays, for it may be the shell's working directory.
+    for entry in list((folder / "draft").iterdir()):
+        entry.rename(folder / entry.name)
+    (folder / "draft").rmdir()
+    print(f"Made {folder}. There, run `dvc repro`.")
+
+
+def _installed(stages: str) -> str:
+    """dvc.yaml, running and depending on the installed code, so that an upgrade reruns `plan`."""
+    roots = {"omrl_core": Path(omrl_core.__file__).parent, "pipeline": Path(__file__).parent}
+    stages = stages.replace("python -m pipeline", f"python -m {__package__}")
+    stages = stages.replace("      - requirements.lock\n", "")
+    return re.sub(
+        r"\b(omrl_core|pipeline)/([\w.]+)",
+        lambda match: "'{}'".format(str(roots[match[1]] / match[2]).replace("'", "''")),
+        stages,
+    )
