@@ -4,12 +4,17 @@ from omrl_core.collect.run import run_collector
 from omrl_core.data import packed
 from omrl_core.resolve import load
 
-from .work import Work
+from .work import NOTES, Work
 
 
 def run(work: Work) -> None:
     spec = dict(work.spec)
     family = load(spec.pop("use"))(spec.pop("family"))
-    datasets = run_collector(family, **spec, scratch=work.scratch, progress=work.progress)
+    notes: list[str] = []  # one for each poor expert
+    datasets = run_collector(
+        family, **spec, scratch=work.scratch, progress=work.progress, warn=notes.append
+    )
+    if notes:
+        (work.out / NOTES).write_text("\n".join(notes), encoding="utf-8")
     for quality, dataset in datasets.items():
         packed.write(dataset, work.out / f"{quality}.safetensors")

@@ -1,9 +1,9 @@
 """publish: join a family's collected parts into a Minari dataset, or link in a user's."""
 
-from omrl_core.collect.assemble import ROLES, assemble, poor_experts
+from omrl_core.collect.assemble import ROLES, assemble
 from omrl_core.data import minari_io, packed
 
-from .work import NOTES, Work
+from .work import Work
 
 
 def run(work: Work) -> None:
@@ -18,5 +18,3 @@ def run(work: Work) -> None:
     }
     dataset = assemble(work.spec["environment"], **parts)
     minari_io.write(dataset, work.out, id)
-    if note := poor_experts(dataset.meta):
-        (work.out / NOTES).write_text(f"{id}: {note}", encoding="utf-8")
