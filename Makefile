@@ -4,6 +4,7 @@ export PATH := $(CURDIR)/.venv/bin:$(PATH)
 .PHONY: install repro test lint bench
 
 repro: install .git
+	@mkdir -p data/imported
 	.venv/bin/dvc repro
 
 test: install

@@ -30,7 +30,7 @@ stages:
       - pipeline/running
       - pipeline/stages
     outs:
-      - data/plan: {cache: false}
+      - data/plan
   collect:
     cmd: python -m pipeline collect
     deps: [data/plan/collect.json]

@@ -19,6 +19,8 @@ PLACES = {
     "dvc-config": ".dvc/config",
     "dvc-gitignore": ".dvc/.gitignore",
     "adaptation.json": ".dvc/plots/adaptation.json",
+    "imported.txt": "data/imported/README.md",
+    **{f"{name}.py.txt": f"lab/{name}.py" for name in ("best", "slide", "spread")},
 }
 
 

@@ -18,7 +18,7 @@ from omrl_core.resolve import load, parameters
 
 from ..running.stage import PLAN
 from . import estimates, sources
-from .datasets import IMPORTED, Datasets, Planned
+from .datasets import Datasets, Planned
 from .params import Params, read
 from .schedule import Schedule
 
@@ -44,9 +44,6 @@ def run() -> None:
         path = PLAN / f"{name}.json"
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(json.dumps(content, indent=1, sort_keys=True, default=str))
-    for dependency in (IMPORTED, plan.extensions):  # DVC requires them to exist
-        if not dependency.exists():
-            dependency.mkdir(parents=True)
     print(*plan.notes, describe(params), sep="\n")
 
 
