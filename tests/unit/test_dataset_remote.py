@@ -10,13 +10,16 @@ from pathlib import Path
 import httpx2
 import huggingface_hub
 import loopback_hub
+import numpy as np
 import pytest
 from dataset_commands import dataset
 from huggingface_hub import constants
 from loopback_hub import REMOTE
 from toy_datasets import assert_same_arrays, coded, files, walked
 
+from omrl_core import names
 from omrl_core.data import header, minari_io
+from omrl_core.data.dataset import Meta
 from omrl_core.errors import OmrlError
 
 ID = "omrl/point-robot/random-v0"
@@ -93,6 +96,25 @@ def test_stock_minari_downloads_and_opens_what_was_published(published, tmp_path
     env = os.environ | {"MINARI_DATASETS_PATH": str(tmp_path / "stock")}
     assert subprocess.check_output([sys.executable, "-c", code], env=env).endswith(b"240 3\n")
     assert_same_arrays(minari_io.read(tmp_path / "stock", ID), walked())
+
+
+def test_what_stock_minari_uploaded_can_be_downloaded(hub, tmp_path):
+    code = f"import minari; minari.upload_dataset({ID!r}, {loopback_hub.TOKEN!r})"
+    env = os.environ | {"MINARI_DATASETS_PATH": str(tmp_path / MINARI)}
+    subprocess.run([sys.executable, "-c", code], env=env, check=True)
+    dataset("download", ID)
+    assert files(IMPORTED / ID) == files(MINARI / ID)
+
+
+def test_other_simulator_versions_are_pointed_out(hub):
+    provenance = {"simulators": {"mujoco": "2.1.0"}}
+    family = names.family("cheetah-vel")
+    meta = Meta("cheetah-vel", "expert", 200, [0], "cheetah-vel", [[1.0]], provenance=provenance)
+    step = {"obs": np.zeros((2, family.spec.obs), "f4"), "actions": np.zeros((1, 6), "f4")}
+    id = "omrl/cheetah-vel/expert-v0"
+    minari_io.write(replace(coded([[1]]), meta=meta, **step), MINARI, id)
+    dataset("publish", id)
+    assert f"WARNING: {id} was recorded with mujoco '2.1.0'" in dataset("download", id)
 
 
 def test_versions_never_change_and_new_ones_stand_beside_them(published):

@@ -89,6 +89,13 @@ def test_minari_normalises_as_the_family_does(root):
     np.testing.assert_allclose(scores, [1, 0.75, 0], atol=1e-12)
 
 
+def test_minari_divides_by_the_expert_in_meta_world(root):
+    dataset = coded(environment="reach", expert_returns=[3000, 5000], random_returns=[90, 110])
+    minari_io.write(dataset, root, ID)
+    scores = minari.get_normalized_score(minari.load_dataset(ID), np.array([0.0, 1000.0]))
+    np.testing.assert_allclose(scores, [0, 0.25], atol=1e-12)
+
+
 def test_the_same_dataset_gives_the_same_bytes_a_second_later(tmp_path):
     minari_io.write(walked("point-robot-sparse"), tmp_path / "a", ID)
     time.sleep(1.1)

@@ -17,7 +17,7 @@ def parse(path: Path, text: str) -> list[Any] | dict[Any, Any]:
     used = sorted({i for row in rows.values() for i, cell in enumerate(row) if cell})
     labels = []
     if len(used) > 1 and header:
-        labels = [i for i in used if re.sub(r"[\s-]+", "_", header[i].lower()) in LABELS]
+        labels = [i for i in used if _is_label(header[i])]
     elif len(used) > 1 and all(_number(row[0]) is None for row in rows.values()):
         labels = [0]
     entries: dict[Any, Any] = {}
@@ -28,7 +28,7 @@ def parse(path: Path, text: str) -> list[Any] | dict[Any, Any]:
                 f"{path}, line {line}: '{row[bad[0]][:60]}' in column {bad[0] + 1} is not a "
                 "number. Keep the parameters, and at most a column named task, name or index."
             )
-        label = row[labels[-1]] if labels else line
+        label = row[labels[-1]].removesuffix(".0") if labels else line
         if label in entries:
             raise OmrlError(f"{path}, line {line}: task '{label}' is listed twice. Keep one.")
         entries[label] = list(values.values())
@@ -37,7 +37,9 @@ def parse(path: Path, text: str) -> list[Any] | dict[Any, Any]:
 
 def _split(path: Path, text: str) -> tuple[list[str], dict[int, list[str]]]:
     """The header, if there is one, and rows of one width by line number."""
-    text = re.sub(r"[\[\]()]", "", text).replace("−", "-").replace("\xa0", " ")
+    text = re.sub(r"[\[\]]", "", text).replace("−", "-").replace("\xa0", " ")
+    # Tuples lose their brackets. A lone (0.5) may be a spreadsheet's negative, and is refused.
+    text = re.sub(r"\(([^()\n]*(?:, |\.\d*,|,-?\d*\.)[^()\n]*)\)", r"\1", text)
     lines = {n: line for n, line in enumerate(text.splitlines(), 1) if line.strip(' \t,;|"')}
     data = [n for n, line in lines.items() if not line.startswith("#")]
     # A title can hold any mark, so the delimiter is sought in the lines that start like data.
@@ -52,7 +54,11 @@ def _split(path: Path, text: str) -> tuple[list[str], dict[int, list[str]]]:
         raise OmrlError(f"{path} is empty of numbers. Give a row of them for each task.")
     rows = {n: cells[n] for n in data if n >= first}
     width = max(i + 1 for row in rows.values() for i, cell in enumerate(row) if cell)
-    above = max((n for n in lines if n < first), default=None)
+    before = [n for n in lines if n < first]
+    naming = [
+        n for n in before if len(cells[n]) >= width and any(map(_is_label, filter(None, cells[n])))
+    ]
+    above = max(naming or before, default=None)  # a row of units may follow the header
     header = cells[above] if above else []
     if above in data and len(header) < width and delimiter == ",":
         raise OmrlError(
@@ -61,6 +67,10 @@ def _split(path: Path, text: str) -> tuple[list[str], dict[int, list[str]]]:
         )
     padded = {n: row + [""] * (width - len(row)) for n, row in rows.items()}
     return header if len(header) >= width else [], padded
+
+
+def _is_label(title: str) -> bool:
+    return re.sub(r"[\s-]+", "_", title.lower()) in LABELS
 
 
 def _cells(line: str, delimiter: str) -> list[str]:
