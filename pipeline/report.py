@@ -1,6 +1,7 @@
 """The report stage: gather the results that the plan names, and write reports/."""
 
 import json
+import math
 import platform
 import shutil
 import subprocess
@@ -70,7 +71,7 @@ def _training_logs(plan: dict[str, Any]) -> dict[str, pd.DataFrame]:
             shifts += [
                 key | {"step": int(step), "shift": float(value)}
                 for step, metric, value in zip(*log.values(), strict=True)
-                if metric == "representation_shift"
+                if metric == "representation_shift" and math.isfinite(float(value))
             ]
     return {"costs": side_of("costs", costs), "shift": side_of("shift", shifts)}
 

@@ -98,6 +98,7 @@ def _job(family, quality, algo, seed, tasks):
         for task, position in enumerate(np.linspace(0, 1, 5 * tasks)):
             z = [np.cos(3 * position), np.sin(3 * position)] @ axes + latent.normal(0, 0.1, 8)
             split = "train" if task % 5 else "test"
+            z += rng.normal(0, 0.2, 8) * (split == "test")
             files["embeddings"].append(
                 {"task": task, "split": split, "position": position, "z": _spaced(z)}
             )

@@ -15,17 +15,18 @@ from omrl_core.report import (
     latex,
     outputs,
     page,
-    retro,
+    retro_tables,
     summary_figures,
     summary_tables,
     tracking,
 )
-from omrl_core.report.canvas import STYLE, Chart, Palette
+from omrl_core.report.canvas import MOST_PANELS, STYLE, Chart, Palette
 from omrl_core.report.curves import Adaptation
 from omrl_core.report.embeddings import Embeddings
 from omrl_core.report.page import Picture, Section
 from omrl_core.report.results import Results
-from omrl_core.report.study import Study
+from omrl_core.report.retro_figures import Training
+from omrl_core.report.study import Cell, Study
 from omrl_core.report.table import Table, comma_separated, markdown, markdown_text
 
 
@@ -55,7 +56,7 @@ def tables(study: Study) -> dict[str, list[Table]]:
             summary_tables.improvements(study),
         ),
         "GCC": gcc_tables.tables(under_gcc),
-        "RETRO": retro.tables(study),
+        "RETRO": retro_tables.tables(study),
         "Details": [summary_tables.settings(study), *summary_tables.single_metrics(study)],
     }
     return {title: [table for table in own if table.rows] for title, own in sections.items()}
@@ -76,43 +77,56 @@ def summary(study: Study) -> str:
 def write(results: Results, folder: Path) -> None:
     """Write the whole report to an empty folder."""
     study = Study(results)
-    by_section = tables(study)
-    every_table = [table for own in by_section.values() for table in own]
-    texts = {"table.md": summary(study), "tables/all.tex": latex.document(every_table)}
-    for suffix, form in (("md", markdown), ("csv", comma_separated), ("tex", latex.table)):
-        texts |= {f"tables/{table.name}.{suffix}": form(table) for table in every_table}
     for name in ("tables", "figures"):
         (folder / name).mkdir(parents=True)
-
-    def saved(*charts: Iterable[Chart]) -> list[Picture]:
-        return [Picture.saved(chart, folder / "figures") for chart in chain(*charts)]
-
-    palette = Palette(study.algo)
-    adaptation, training = Adaptation(study, palette), retro.Training(study, palette)
-    embeddings = Embeddings(study)
+    adaptation = Adaptation(study, Palette(study.algo))
     with matplotlib.style.context(STYLE, after_reset=True):
-        pictures = {
-            "Results": saved(adaptation.overview()),
-            "Aggregates": saved(summary_figures.charts(study, palette)),
-            "GCC": saved(gcc_figures.charts(adaptation)),
-            "RETRO": saved(training.charts()),
-        }
-        families: dict[str, Section] = {}
-        for cell in study.cells:
-            section = families.setdefault(cell.family, Section(cell.family))
-            section.tables.append(summary_tables.family(study, cell))
-            section.pictures += saved(
-                *(x.of_family(cell) for x in (adaptation, training, embeddings))
-            )
-    sections = [Section(title, own, pictures.get(title, [])) for title, own in by_section.items()]
-    texts["index.html"] = page.render(study, sections, list(families.values()))
-    # DVC and git keep no empty folder, and this one may have no figure.
-    listed = [p for section in (*sections, *families.values()) for p in section.pictures]
-    captions = [f"- `{p.name}`: {markdown_text(f'{p.title}. {p.caption}')}" for p in listed]
-    texts["figures/captions.md"] = "\n".join(["# Captions\n", *captions]) + "\n"
+        sections, families = _sections(adaptation, folder / "figures")
 
+    every_table = [table for section in sections for table in section.tables]
+    pictures = [picture for section in sections + families for picture in section.pictures]
+    captions = [f"- `{p.name}`: {markdown_text(f'{p.title}. {p.caption}')}" for p in pictures]
+    texts = {
+        "index.html": page.render(study, sections, families),
+        "table.md": summary(study),
+        "tables/all.tex": latex.document(every_table),
+        "figures/captions.md": "\n".join(["# Captions\n", *captions]) + "\n",
+    }
+    for suffix, form in (("md", markdown), ("csv", comma_separated), ("tex", latex.table)):
+        texts |= {f"tables/{table.name}.{suffix}": form(table) for table in every_table}
     for name, text in texts.items():
         (folder / name).write_text(text, encoding="utf-8", newline="\n")
     results.save(folder)
     tracking.write(study, adaptation.curves, folder)
     outputs.write_manifest(folder)
+
+
+def _sections(adaptation: Adaptation, folder: Path) -> tuple[list[Section], list[Section]]:
+    """The page's general sections and those of the families. Saves each figure in `folder`."""
+    study = adaptation.study
+    training, embeddings = Training(study, adaptation.palette), Embeddings(study)
+
+    def saved(*charts: Iterable[Chart]) -> list[Picture]:
+        return [Picture.saved(chart, folder) for chart in chain(*charts)]
+
+    def close_ups(cells: list[Cell], label: str) -> list[Picture]:
+        return saved(training.of_families(cells, label), embeddings.of_families(cells, label))
+
+    sections = {title: Section(title, own) for title, own in tables(study).items()}
+    sections["Results"].pictures = saved(adaptation.overview())
+    sections["Aggregates"].pictures = saved(summary_figures.charts(study, adaptation.palette))
+    sections["GCC"].pictures = saved(gcc_figures.charts(adaptation))
+    sections["RETRO"].pictures = saved(training.charts())
+
+    # A file takes longer to save than a panel to draw, so many families share their close-ups.
+    many = len(study.cells) > MOST_PANELS
+    for start in range(0, len(study.cells) * many, MOST_PANELS):
+        cells = study.cells[start : start + MOST_PANELS]
+        sections["Details"].pictures += close_ups(cells, f"sheet-{1 + start // MOST_PANELS}")
+    families: dict[str, Section] = {}
+    for cell in study.cells:
+        section = families.setdefault(cell.family, Section(cell.family))
+        section.tables.append(summary_tables.family(study, cell))
+        section.pictures += saved(adaptation.of_family(cell))
+        section.pictures += [] if many else close_ups([cell], str(cell))
+    return list(sections.values()), list(families.values())

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -17,8 +18,10 @@ from matplotlib.lines import Line2D
 from omrl_core.report.algorithms import COLOURS, SPARE_COLOURS
 
 STYLE: dict[Any, Any] = {
-    "font.size": 8,
-    "axes.titlesize": 9,
+    # Ships with matplotlib, matches a paper set in Times, and embeds in a third of DejaVu's time.
+    "font.family": "STIXGeneral",
+    "font.size": 9.5,
+    "axes.titlesize": 10,
     "axes.titley": 1.0,  # a fixed place spares measuring every tick label
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -34,7 +37,8 @@ STYLE: dict[Any, Any] = {
     "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
 }
 DPI = 150
-LETTER = 0.068  # inches; about the widest mean letter at this font size
+MOST_PANELS = 12
+LETTER = 0.064  # inches; about the widest mean letter at this font size
 _MARKERS = "osD^vPX<>ph*"
 _DASHES = ("-", "-.", (0, (1, 1)), (0, (5, 1, 1, 1, 1, 1)))
 
@@ -71,7 +75,8 @@ class Palette:
             seen[algo] += 1
 
     def __call__(self, series: str) -> dict[str, Any]:
-        algo, variant = self._algo.get(series, series), self._variant.get(series, 0)
+        # A learner is no series, and takes the look of the algorithm that has its name.
+        algo, variant = self._algo.get(series, series.split()[0]), self._variant.get(series, 0)
         return {
             "color": self._colours.get(algo, "#555555"),
             "marker": _MARKERS[(self._places.get(algo, 0) + variant) % len(_MARKERS)],
@@ -88,30 +93,42 @@ def short(label: str, letters: int = 48) -> str:
     return label if len(label) <= letters else f"{label[:half]}…{label[-half:]}"
 
 
+def _legend_rows(entries: Sequence[float], width: float) -> int:
+    """The fewest rows in which entries of these widths fit, filling column after column."""
+    for rows in range(1, len(entries)):
+        columns = np.array_split(entries, math.ceil(len(entries) / rows))
+        if sum(map(max, columns)) <= width:
+            return rows
+    return len(entries)
+
+
 def grid(
     titles: Sequence[str],
     legend: Mapping[str, Artist] | None = None,
     *,
     columns: int = 3,
-    size: tuple[float, float] = (2.3, 1.75),
+    size: tuple[float, float] | None = None,
     left: float = 0.62,
-    gaps: tuple[float, float] = (0.65, 0.72),
+    gaps: tuple[float, float] = (0.7, 0.8),
     right: float = 0.15,
-    bottom: float = 0.45,
+    bottom: float = 0.5,
 ) -> tuple[Figure, list[Axes]]:
     """Titled panels above a legend. Lengths are in inches.
 
     The layout is worked out here because matplotlib's own would double the drawing time.
     """
+    if size is None:
+        alone = (3.9, 2.1) if len(legend or {}) <= 9 else (6.2, 3.4)
+        size = alone if len(titles) == 1 else (2.3, 1.75)
     rows = math.ceil(len(titles) / columns)
     columns = math.ceil(len(titles) / rows)
     width = left + columns * size[0] + (columns - 1) * gaps[0] + right
     labels = [short(label) for label in legend or {}]
-    entry = 0.55 + LETTER * max(map(len, labels), default=0)
-    spare = max(0, entry - width)
+    entries = [0.55 + LETTER * len(label) for label in labels]
+    spare = max([width, *entries]) - width
     width, left = width + spare, left + spare / 2
-    legend_rows = math.ceil(len(labels) / max(1, int(width / entry)))
-    bottom += 0.17 * legend_rows + 0.1 * bool(labels)
+    legend_rows = _legend_rows(entries, width)
+    bottom += 0.2 * legend_rows + 0.1 * bool(labels)
     wrapped = [textwrap.wrap(title, int(size[0] / LETTER), max_lines=2) for title in titles]
     extra = 0.15 * (max(map(len, wrapped)) > 1)
     step = size[1] + gaps[1] + extra

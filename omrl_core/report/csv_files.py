@@ -42,7 +42,7 @@ def text(cell: str) -> str:
 def write(frame: pd.DataFrame, path: Path) -> None:
     """Write a frame so that names stay text in a spreadsheet and numbers read back exactly."""
     names = frame.select_dtypes(exclude="number")
-    escaped = {c: names[c].map({v: as_text(v) for v in names[c].unique()}) for c in names}
+    escaped = {str(c): names[c].map({v: as_text(v) for v in names[c].unique()}) for c in names}
     path.parent.mkdir(parents=True, exist_ok=True)
     frame.assign(**escaped).to_csv(path, index=False, lineterminator="\n")
 

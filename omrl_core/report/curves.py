@@ -10,12 +10,11 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from omrl_core.report import statistics
-from omrl_core.report.canvas import Chart, Palette, grid, name_axes
+from omrl_core.report.canvas import MOST_PANELS, Chart, Palette, grid, name_axes
 from omrl_core.report.outputs import slug
 from omrl_core.report.statistics import Array, Band
 from omrl_core.report.study import Cell, Comparison, Study, counted
 
-MOST_PANELS = 12
 BANDS = "Bands are 95% bootstrap intervals over training seeds."
 LEVELS = "Dashed levels are algorithms that run only the scored episode."
 
@@ -105,14 +104,14 @@ class Adaptation:
     def chart(self, name: str, title: str, panels: dict[str, tuple[Comparison, str]]) -> Chart:
         used = {series for shown, _ in panels.values() for series in shown.series}
         legend = self.legend([series for series in self.study.series if series in used])
-        size = (2.3, 1.75) if len(panels) > 1 else (3.9, 2.1)
-        figure, axes = grid(list(panels), legend, size=size)
+        figure, axes = grid(list(panels), legend)
         for panel, (shown, metric) in zip(axes, panels.values(), strict=True):
             self.panel(panel, shown, metric)
-        caption = (
-            f"Mean over test tasks; the last episode is the scored one. {BANDS} {LEVELS} "
-            "A lone marker is a final result that has no curve."
-        )
+        caption = f"Mean over test tasks; the last episode is the scored one. {BANDS}"
+        if any(map(self._is_level, used)):
+            caption += f" {LEVELS}"
+        if any(np.size(line.get_xdata()) == 1 for panel in axes for line in panel.lines):
+            caption += " A lone marker is a final result that has no curve."
         return Chart(name, title, caption, figure)
 
     def _of(self, cell: Cell) -> dict[str, tuple[Comparison, str]]:
@@ -139,7 +138,7 @@ class Adaptation:
 
     def of_family(self, cell: Cell) -> Iterator[Chart]:
         if len(self.study.cells) > 1 and (panels := self._of(cell)):
-            yield self.chart(f"adaptation-{slug(str(cell))}", f"Adaptation in {cell}", panels)
+            yield self.chart(f"adaptation-{slug(str(cell))}", f"Adaptation: {cell}", panels)
 
 
 def step_axis(panel: Axes, y: str) -> None:

@@ -1,18 +1,17 @@
 """Pictures of the task embeddings."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
 from matplotlib.lines import Line2D
 
-from omrl_core.report.canvas import Chart, grid
+from omrl_core.report.canvas import MOST_PANELS, Chart, grid
 from omrl_core.report.outputs import slug
 from omrl_core.report.series import RUN
 from omrl_core.report.statistics import Array
 from omrl_core.report.study import Cell, Study
 
-MOST_PANELS = 12
 _MARKS: dict[str, dict] = {
     "train": {"marker": "o", "s": 12, "linewidths": 0},
     "test": {"marker": "^", "s": 26, "linewidths": 0.6, "edgecolors": "black"},
@@ -31,6 +30,11 @@ def project(z: Array, fit: Array) -> Array:
     axes = np.linalg.svd(fit - centre, full_matrices=False)[2][:2]
     axes *= np.sign(axes[np.arange(len(axes)), np.abs(axes).argmax(1)])[:, None]
     return np.pad((z - centre) @ axes.T, ((0, 0), (0, 2 - len(axes))))
+
+
+def _learner(series: list[str]) -> str:
+    """Algorithms that share an encoder, in brief."""
+    return ", ".join(series) if len(series) < 3 else f"{series[0]} and {len(series) - 1} more"
 
 
 class Embeddings:
@@ -53,40 +57,35 @@ class Embeddings:
             if np.isfinite(z).all():
                 points = project(z, z[train] if train.any() else z)
                 found.setdefault(tuple(texts), ([], points, split, position))[0].append(name)
-        return list(found.values())[:MOST_PANELS]
+        return list(found.values())[: 2 * MOST_PANELS]
 
-    def of_family(self, cell: Cell) -> Iterator[Chart]:
-        if not (encoders := self._encoders(cell)):
+    def of_families(self, cells: Sequence[Cell], label: str) -> Iterator[Chart]:
+        found = [(cell, own) for cell in cells for own in self._encoders(cell)]
+        if not found:
             return
         legend = {
             f"{split} task": Line2D([], [], ls="", marker=marks["marker"], ms=5, color="#555555")
             for split, marks in _MARKS.items()
         }
-        titles = [", ".join(series) for series, *_ in encoders]
-        figure, panels = grid(
-            titles,
-            legend,
-            columns=4,
-            size=(1.8, 1.6),
-            left=0.1,
-            gaps=(0.15, 0.4),
-            right=0.1,
-            bottom=0.05,
-        )
-        for panel, (_, points, split, position) in zip(panels, encoders, strict=True):
+        titles = [
+            f"{cell}: {_learner(series)}" if len(cells) > 1 else _learner(series)
+            for cell, (series, *_) in found
+        ]
+        layout: dict = {"left": 0.3, "right": 0.3, "gaps": (0.15, 0.35), "bottom": 0.05}
+        figure, panels = grid(titles, legend, columns=4, size=(1.9, 1.5), **layout)
+        for panel, (_, (_, points, split, position)) in zip(panels, found, strict=True):
             for name, marks in _MARKS.items():
                 own = split == name
-                panel.scatter(
-                    *points[own].T, c=np.nan_to_num(position[own]), vmin=0, vmax=1, **marks
-                )
+                x, y = points[own].T
+                panel.scatter(x, y, c=np.nan_to_num(position[own]), vmin=0, vmax=1, **marks)
             panel.set_aspect("equal", adjustable="datalim")
             panel.margins(0.08)
             panel.xaxis.set_visible(False)
             panel.yaxis.set_visible(False)
             panel.spines[:].set(visible=True, color="#BBBBBB")
         caption = (
-            "The first two principal components of each task's embedding, for the first seed. "
-            "Colour, from purple to yellow, follows the true task parameters (their first "
-            "principal component), so a good encoder keeps like colours together."
+            "The first two principal components of the training tasks' embeddings, for the first "
+            "seed, with the belief that each test task ended on. Colour, from purple to yellow, "
+            "follows the true task parameters, so like colours should lie together."
         )
-        yield Chart(f"embeddings-{slug(str(cell))}", f"Task embeddings in {cell}", caption, figure)
+        yield Chart(f"embeddings-{slug(label)}", f"Task embeddings: {label}", caption, figure)

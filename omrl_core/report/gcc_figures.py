@@ -28,7 +28,7 @@ _GOAL = {
     "mec": "white",
     "mew": 0.5,
 }
-_LAYOUT: dict = {"size": (2.3, 1.6), "gaps": (1.2, 0.7), "left": 0.5, "right": 0.8}
+_LAYOUT: dict = {"size": (2.3, 1.6), "gaps": (1.2, 0.7), "left": 0.6, "right": 0.8}
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,8 @@ def _draw(panel: Axes, view: View, dataset: list[Array], scale: pd.Series) -> No
     chosen = values.argmax() if view.colour == "return" else values.argmin()
     panel.plot(*lines[chosen].T, color="black", lw=3.8, solid_capstyle="round", zorder=2)
     order = np.argsort(np.arange(len(lines)) == chosen, kind="stable")
-    drawn = LineCollection([lines[i] for i in order], cmap=COLOURS, linewidths=1.5, zorder=3)
+    colours = COLOURS if view.colour == "return" else COLOURS.reversed()  # the best is yellow
+    drawn = LineCollection([lines[i] for i in order], cmap=colours, linewidths=1.5, zorder=3)
     drawn.set(array=values[order], clim=(scale.min(), scale.max()))
     panel.add_collection(drawn)
     panel.plot(*view.episodes[["goal_x", "goal_y"]].iloc[0], **_GOAL, zorder=4)  # type: ignore[arg-type]
@@ -65,7 +66,7 @@ def _draw(panel: Axes, view: View, dataset: list[Array], scale: pd.Series) -> No
     bar = panel.figure.colorbar(
         drawn, cax=panel.inset_axes((1.04, 0, 0.04, 1)), ticks=MaxNLocator(4)
     )
-    bar.set_label(view.colour.capitalize())
+    bar.ax.set_title(view.colour.capitalize(), loc="left", x=-1, fontsize="small")
     bar.outline.set_visible(False)
 
 
@@ -93,11 +94,11 @@ def charts(adaptation: Adaptation) -> Iterator[Chart]:
     def chart(number: int, title: str, views: list[View], curves: list[str]) -> Chart:
         legend: dict[str, Artist] = {
             "training data": Line2D([], [], color=DATASET),
-            "outlined: best": Line2D([], [], color="black", lw=3),
+            "best episode": Line2D([], [], color="black", lw=3),
             "goal": Line2D([], [], **_GOAL),  # type: ignore[arg-type]
         }
         titles = [v.title() for v in views] + [f"All test tasks of {cell}"] * bool(curves)
-        layout = _LAYOUT | ({"right": 0.15} if curves else {})
+        layout: dict = _LAYOUT | ({"right": 0.15} if curves else {})
         figure, panels = grid(titles, legend | adaptation.legend(curves), **layout)
         for panel, shown in zip(panels, views, strict=False):
             alike = [v.episodes[v.colour] for v in views if v.colour == shown.colour]
@@ -117,7 +118,9 @@ def charts(adaptation: Adaptation) -> Iterator[Chart]:
     if by_return:
         series = study.series_of(("gcc", "focal-online", "uncertainty", "focal"), guests=True)
         series = [name for name in series if name in study.series_in(cell)]
-        yield chart(3, "adaptation leaves the training data", by_return + by_uncertainty, series)
+        yield chart(
+            3, "first episodes against the training data", by_return + by_uncertainty, series
+        )
     if by_return and by_uncertainty:
         yield chart(5, "selection by return and by uncertainty", by_return + by_uncertainty, [])
     if late := view("gcc", True) + view("focal-online", True) + view("uncertainty", True):

@@ -8,7 +8,16 @@ from omrl_core.envs.metaworld_names import GOALS
 from omrl_core.report import statistics
 from omrl_core.report.published import ML1_AVERAGE, NOTE, Published, published
 from omrl_core.report.study import Cell, Study, counted
-from omrl_core.report.summary_tables import SHARED, best_of, budgets, described, means, sharing
+from omrl_core.report.summary_tables import (
+    BOLD,
+    SHARED,
+    best_of,
+    budgets,
+    contexts,
+    described,
+    means,
+    sharing,
+)
 from omrl_core.report.table import INTERVALS, Table, Value
 
 TABLE_1 = ("gcc", "focal-online", "macaw-online", "focal", "macaw", "borel")
@@ -156,7 +165,7 @@ def _per_family(study: Study, paper: PaperTable) -> Iterator[Table]:
     titles = ["Family", "Metric"]
     titles += [name.replace(study.algo[name], heading(study.algo[name]), 1) for name in series]
     titles += [f"{heading(algo)} (published)" for algo in paper.algos]
-    notes = [INTERVALS]
+    notes = [contexts(study, cells, series), f"{INTERVALS} {BOLD}"]
     if len(cells) < len(wanted):
         notes.append(f"There are results for {len(cells)} of the paper's {len(wanted)} rows.")
     if absent := [algo for algo in paper.algos if algo not in map(study.algo.get, series)]:

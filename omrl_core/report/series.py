@@ -42,7 +42,7 @@ def labelled(runs: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
             if own.groupby(["algo", *within], dropna=False)[column].nunique(dropna=False).max() > 1:
                 columns.append(column)
         reasons.update(columns)
-        series[own.index] = [
+        series.loc[own.index] = [
             f"{algo} [{', '.join(map(_tag, columns, values))}]" if columns else str(algo)
             for _, *values in own[columns].itertuples()
         ]

@@ -18,7 +18,7 @@ STRATIFIED = "95% stratified bootstrap intervals"
 def charts(study: Study, palette: Palette) -> Iterator[Chart]:
     for scope, (widest, *_) in study.scopes.items():
         samples = {name: study.samples(widest.cells, name) for name in widest.series}
-        where = f"{scope}, {counted(len(widest.cells), 'shared family', 'shared families')}"
+        where = f"{scope}, {counted(len(widest.cells))}"
         if len(widest.cells) == 1:
             where = str(widest.cells[0])
             yield _aggregates(f"aggregates-{slug(scope)}", where, samples, ["Mean"], palette)
@@ -36,7 +36,7 @@ def _dots(panel: Axes, estimates: dict[str, Estimate], palette: Palette, named: 
     for row, (name, estimate) in enumerate(estimates.items()):
         look = palette(name)
         if estimate.low is not None:
-            ends = [estimate.low, estimate.high]
+            ends = np.array([estimate.low, estimate.high])
             panel.plot(
                 ends, [row, row], color=look["color"], lw=7, alpha=0.45, solid_capstyle="butt"
             )
@@ -70,7 +70,7 @@ def _profiles(name: str, where: str, samples: dict, palette: Palette) -> Chart:
     # A weak expert can give one family a score of 4, which would squeeze all the rest.
     low, high = np.clip(scores.min(), -0.5, 0), np.clip(scores.max(), 1, 1.5)
     thresholds = np.linspace(low - 0.02, high + 0.02, 101)
-    figure, (panel,) = grid([where], {s: palette.handle(s) for s in samples}, size=(3.9, 2.3))
+    figure, (panel,) = grid([where], {s: palette.handle(s) for s in samples})
     for series, own in samples.items():
         draw(panel, Curve(thresholds, statistics.profile(own, thresholds)), palette(series))
     name_axes(panel, "Normalised score τ", "Share of runs above τ")

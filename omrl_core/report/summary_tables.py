@@ -31,6 +31,17 @@ def means(study: Study, comparison: Comparison, series: Sequence[str], metric: s
     return best_of(study, series, values)
 
 
+def contexts(study: Study, cells: Sequence[Cell], series: Sequence[str]) -> str:
+    """A note on what each series was given in a test task."""
+    alike: dict[str, list[str]] = {}
+    for name in series:
+        _, context, episodes = described(study, cells, name)
+        given = f"{context}, {episodes} episodes" if episodes != "1" else str(context)
+        alike.setdefault(given, []).append(name)
+    listed = "; ".join(f"{given} for {', '.join(names)}" for given, names in alike.items())
+    return f"Context: {listed}."
+
+
 def sharing(study: Study, cells: Sequence[Cell], comparisons: Iterable[Comparison]) -> list[str]:
     """Notes on which families each average leaves out, and on the budgets that it spans."""
     notes = []
@@ -53,7 +64,7 @@ def budgets(study: Study, comparisons: Iterable[Comparison]) -> list[str]:
         for column in ("episodes", "train_steps", "transitions", "protocol")
         if len(set(study.values(column, comparison.cells, [name]))) > 1
     }
-    note = f"The families of an average differ in {span(differing)}; the settings table has each."
+    note = f"Families within an average differ in: {span(differing)} (see the settings table)."
     return [note] if differing else []
 
 
@@ -88,7 +99,12 @@ def _by_family(study: Study, name: str, title: str, metric: str | None) -> Table
                 ]
                 for c in comparisons
             ]
-    notes = [f"{INTERVALS} {BOLD}", *([SHARED] if footer else []), *notes, *budgets(study, used)]
+    general = [
+        contexts(study, study.cells, series),
+        f"{INTERVALS} {BOLD}",
+        *[SHARED] * bool(footer),
+    ]
+    notes = [*general, *notes, *budgets(study, used)]
     return Table(name, title, ["Family", "Data", "Metric", *series], rows, notes, footer)
 
 
@@ -244,7 +260,13 @@ def by_goal(study: Study) -> Iterator[Table]:
     if len({cell.family for cell in ml1}) > 1:
         titles = ["Goal", "Data", "Families", *series]
         title = "Meta-World, by whether the goal is really hidden"
-        yield Table("metaworld-goals", title, titles, rows, [note, SHARED, INTERVALS])
+        yield Table(
+            "metaworld-goals",
+            title,
+            titles,
+            rows,
+            [note, contexts(study, ml1, series), SHARED, INTERVALS],
+        )
 
 
 def family(study: Study, cell: Cell) -> Table:

@@ -39,10 +39,10 @@ class Table:
 
 
 def with_best(values: list[Value], rivals: Collection[int]) -> list[Value]:
-    """The values, with the highest of those at the places `rivals` marked."""
+    """The values, with the highest of those at the places `rivals` marked, as it is shown."""
     found = {i: v for i, v in enumerate(values) if i in rivals and isinstance(v, Estimate)}
-    top = max((v.value for v in found.values()), default=0)
-    best = {i: Best(**vars(v)) for i, v in found.items() if v.value == top and len(found) > 1}
+    top = parts(max(found.values(), key=lambda v: v.value, default=None))[0]
+    best = {i: Best(**vars(v)) for i, v in found.items() if parts(v)[0] == top and len(found) > 1}
     return [best.get(i, value) for i, value in enumerate(values)]
 
 
@@ -69,7 +69,8 @@ def markdown(table: Table) -> str:
         shown, interval = parts(value)
         return f"{f'**{shown}**' if isinstance(value, Best) else shown} {interval}".strip()
 
-    rows = [[cell(value) for value in row] for row in (table.columns, *table.rows, *table.footer)]
+    rows = [list(map(cell, table.columns))]
+    rows += [list(map(cell, row)) for row in table.rows + table.footer]
     widths = [max(3, *map(len, column)) for column in zip(*rows, strict=True)]
     numeric = table.numeric()
     rows.insert(1, ["-" * (w - 1) + "-:"[right] for w, right in zip(widths, numeric, strict=True)])

@@ -7,7 +7,8 @@ from typing import Any
 import pandas as pd
 
 from omrl_core.report import csv_files, statistics
-from omrl_core.report.curves import MOST_PANELS, Curves
+from omrl_core.report.canvas import MOST_PANELS
+from omrl_core.report.curves import Curves
 from omrl_core.report.study import Cell, Study, counted
 
 MOST_RETURNS = 3

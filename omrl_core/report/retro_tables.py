@@ -1,0 +1,121 @@
+"""The experiments of the RETRO paper, and tables of their final results."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import pandas as pd
+
+from omrl_core.report import algorithms, statistics
+from omrl_core.report.study import Cell, Study, span
+from omrl_core.report.summary_tables import BOLD, best_of, contexts
+from omrl_core.report.table import INTERVALS, Table, Value
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """Shown for the families in which one of `subjects` ran."""
+
+    name: str
+    title: str
+    algos: tuple[str, ...]
+    subjects: tuple[str, ...]
+    guests: bool = False
+    note: str = ""
+
+
+_BASELINES = ("retro", "classifier", "focal", "unicorn", "csro", "corro")
+_SHIFTED = tuple(f"{algo}-shifted" for algo in _BASELINES[:5])
+EXPERIMENTS = (
+    Experiment(
+        "retro-figure-1", "RETRO Figure 1: against its baselines", _BASELINES, ("retro",), True
+    ),
+    Experiment(
+        "retro-figure-2",
+        "RETRO Figure 2: added to FOCAL and UNICORN",
+        ("focal", "retro-focal", "unicorn", "retro-unicorn"),
+        ("retro-focal", "retro-unicorn"),
+    ),
+    Experiment(
+        "retro-figure-3",
+        "RETRO Figure 3: encoder update period",
+        ("classifier", "retro", "retro-3", "retro-4", "retro-8"),
+        ("retro-3", "retro-4", "retro-8"),
+        note="The encoder is updated every step in classifier, every second step in retro, and "
+        "every n-th step in retro-n.",
+    ),
+    Experiment(
+        "retro-half-rate",
+        "RETRO against half the learning rate",
+        ("classifier", "retro", "classifier-half-lr"),
+        ("classifier-half-lr",),
+        note="retro updates the encoder half as often, and classifier-half-lr half as far.",
+    ),
+    Experiment(
+        "retro-shifted-context",
+        "Offline against shifted contexts",
+        tuple(algo for pair in zip(_BASELINES, _SHIFTED, strict=False) for algo in pair),
+        _SHIFTED,
+    ),
+)
+
+
+def selection(study: Study, experiment: Experiment) -> tuple[list[Cell], list[str]]:
+    subjects = set(study.series_of(experiment.subjects))
+    cells = [cell for cell in study.cells if subjects.intersection(study.series_in(cell))]
+    present = {name for cell in cells for name in study.series_in(cell)}
+    return cells, [s for s in study.series_of(experiment.algos, experiment.guests) if s in present]
+
+
+def by_learner(study: Study, kind: str) -> tuple[pd.DataFrame, list[str]]:
+    """A side file whose series are named for learners, and those names in order."""
+    rows = study.side(kind)
+    names = rows[["series", "algo", "learner"]].to_numpy()
+    renamed = [learner + series.removeprefix(algo) for series, algo, learner in names]
+    rows = rows.assign(series=pd.array(renamed, dtype="str"))
+    learner = dict(zip(rows["series"], rows["learner"], strict=True))
+    return rows, sorted(learner, key=lambda name: (algorithms.rank(learner[name]), name))
+
+
+def training_times(study: Study) -> tuple[dict[Cell, dict[str, float]], list[str], str]:
+    rows, learners = by_learner(study, "costs")
+    rows = rows.dropna(subset="seconds")
+    if rows["device"].nunique() > 1:  # times on different devices are never averaged
+        rows = rows.assign(series=rows["series"] + " on " + rows["device"])
+        devices = sorted(set(rows["device"]))
+        learners = [f"{name} on {device}" for name in learners for device in devices]
+    means = rows.groupby(["family", "quality", "series"])["seconds"].mean().to_dict()
+    times = {c: {s: means[(*c, s)] for s in learners if (*c, s) in means} for c in study.cells}
+    note = (
+        f"Wall-clock seconds of training per seed, on {span(rows['device'])}. Algorithms that "
+        "share a learner share its training."
+    )
+    learners = [name for name in learners if name in set(rows["series"])]
+    return {cell: own for cell, own in times.items() if own}, learners, note
+
+
+def tables(study: Study) -> Iterator[Table]:
+    for experiment in EXPERIMENTS:
+        cells, series = selection(study, experiment)
+        rows: list[list[Value]] = []
+        for cell in cells:
+            metric = _metric(study, cell)
+            values: list[Value] = [study.estimate(cell, name, metric) for name in series]
+            rows.append([str(cell), metric, *best_of(study, series, values)])
+        title = experiment.title.replace(":", ", final checkpoints:")
+        notes = [
+            note
+            for note in (contexts(study, cells, series), f"{INTERVALS} {BOLD}", experiment.note)
+            if note
+        ]
+        yield Table(experiment.name, title, ["Family", "Metric", *series], rows, notes)
+    times, learners, note = training_times(study)
+    rows = [
+        [str(cell), *(statistics.Estimate(own[s]) if s in own else None for s in learners)]
+        for cell, own in times.items()
+    ]
+    yield Table("retro-training-time", "Training time", ["Family", *learners], rows, [note])
+
+
+def _metric(study: Study, cell: Cell) -> str:
+    """RETRO's paper shows returns everywhere."""
+    return "return" if any(len(study.sample(cell, s, "return")) for s in study.series) else "score"
