@@ -41,12 +41,12 @@ def run() -> None:
 
 
 def gather(plan: dict[str, Any]) -> Results:
-    folders = [Path(run["results"]) for run in plan["runs"] if run["results"]]
-
     def files(name: str) -> list[Path]:
-        return [
-            path for folder in folders if (path := folder / name).is_file() and path.stat().st_size
-        ]
+        runs = [run for run in plan["runs"] if run["results"]]
+        if name == "embeddings.csv":  # large, and only one seed's are pictured
+            runs = [run for run in runs if run["seed"] == 0]
+        paths = (Path(run["results"], name) for run in runs)
+        return [path for path in paths if path.is_file() and path.stat().st_size]
 
     scores = read_scores(files("scores.csv"))
     check_rows(scores)

@@ -110,7 +110,7 @@ def _sections(adaptation: Adaptation, folder: Path) -> tuple[list[Section], list
         return [Picture.saved(chart, folder) for chart in chain(*charts)]
 
     def close_ups(cells: list[Cell], label: str) -> list[Picture]:
-        return saved(training.of_families(cells, label), embeddings.of_families(cells, label))
+        return saved(*(x.of_families(cells, label) for x in (adaptation, training, embeddings)))
 
     sections = {title: Section(title, own) for title, own in tables(study).items()}
     sections["Results"].pictures = saved(adaptation.overview())
@@ -118,15 +118,18 @@ def _sections(adaptation: Adaptation, folder: Path) -> tuple[list[Section], list
     sections["GCC"].pictures = saved(gcc_figures.charts(adaptation))
     sections["RETRO"].pictures = saved(training.charts())
 
-    # A file takes longer to save than a panel to draw, so many families share their close-ups.
-    many = len(study.cells) > MOST_PANELS
-    for start in range(0, len(study.cells) * many, MOST_PANELS):
-        cells = study.cells[start : start + MOST_PANELS]
-        sections["Details"].pictures += close_ups(cells, f"sheet-{1 + start // MOST_PANELS}")
-    families: dict[str, Section] = {}
+    families = {cell.family: Section(cell.family) for cell in study.cells}
     for cell in study.cells:
-        section = families.setdefault(cell.family, Section(cell.family))
-        section.tables.append(summary_tables.family(study, cell))
-        section.pictures += saved(adaptation.of_family(cell))
-        section.pictures += [] if many else close_ups([cell], str(cell))
+        families[cell.family].tables.append(summary_tables.family(study, cell))
+    if len(study.cells) <= MOST_PANELS:
+        for cell in study.cells:
+            families[cell.family].pictures += close_ups([cell], str(cell))
+    else:  # a file costs more than a panel, and a paper has no room for fifty
+        sections["Sheets"] = Section("Sheets")
+        for number, start in enumerate(range(0, len(study.cells), MOST_PANELS), 1):
+            cells = study.cells[start : start + MOST_PANELS]
+            sheets = close_ups(cells, f"sheet {number}")
+            sections["Sheets"].pictures += sheets
+            for cell in cells:
+                families[cell.family].links |= {sheet.title: sheet.name for sheet in sheets}
     return list(sections.values()), list(families.values())

@@ -4,6 +4,7 @@ import csv
 import io
 import math
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
@@ -35,7 +36,7 @@ def as_text(cell: str) -> str:
 
 
 def text(cell: str) -> str:
-    cell = " ".join(cell.split())
+    cell = " ".join(unicodedata.normalize("NFC", cell).split())
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
 
 
@@ -97,7 +98,7 @@ class Cells:
                     values[cell] = texts[name](text(cell)) if name in texts else _number(cell, mark)
                 except ValueError as error:
                     place = self.places[column.index(cell)]
-                    raise OmrlError(f"{place}: {name} is '{cell[:60]}', {error}") from None
+                    raise OmrlError(f"{place}: {name} is {cell[:60]!r}, {error}") from None
             cells = [values[cell] for cell in column]
             data[name] = pd.array(cells, dtype="str") if name in texts else np.array(cells, float)
         return pd.DataFrame(data, index=pd.Index(self.places, dtype="str"))

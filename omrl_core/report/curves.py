@@ -136,9 +136,10 @@ class Adaptation:
         if panels:
             yield self.chart("adaptation", "Return against adaptation episode", panels)
 
-    def of_family(self, cell: Cell) -> Iterator[Chart]:
-        if len(self.study.cells) > 1 and (panels := self._of(cell)):
-            yield self.chart(f"adaptation-{slug(str(cell))}", f"Adaptation: {cell}", panels)
+    def of_families(self, cells: Sequence[Cell], label: str) -> Iterator[Chart]:
+        panels = {title: panel for cell in cells for title, panel in self._of(cell).items()}
+        if panels and len(self.study.cells) > 1:  # a lone family's is the overview
+            yield self.chart(f"adaptation-{slug(label)}", f"Adaptation: {label}", panels)
 
 
 def step_axis(panel: Axes, y: str) -> None:

@@ -1,5 +1,6 @@
 """The columns of the score file and of its side files, and the checks on their cells."""
 
+import unicodedata
 from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -52,7 +53,8 @@ def _name(known: Container[str]) -> Callable[[str], str]:
     def tidy(cell: str) -> str:
         if not 0 < len(cell) <= MAX_NAME or not cell.isprintable():
             raise ValueError(f"but a name has 1 to {MAX_NAME} printable characters.")
-        return names.canonical(cell) if names.canonical(cell) in known else cell
+        plain = names.canonical(unicodedata.normalize("NFKC", cell).rstrip("."))
+        return plain if plain in known else cell
 
     return tidy
 

@@ -17,7 +17,7 @@ def slug(name: str) -> str:
     """A file name and page anchor. Names that had to lose characters end in a digest."""
     plain = re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-")
     if len(plain) <= 60 and re.fullmatch(
-        r"(Meta-World, )?[a-z0-9]+(-[a-z0-9]+)*( data| \([a-z]+\))?", name
+        r"(Meta-World, )?[a-z0-9]+(-[a-z0-9]+)*( data| \d+| \([a-z]+\))?", name
     ):
         return plain
     return f"{plain[:60]}-{hashlib.sha256(name.encode()).hexdigest()[:6]}".lstrip("-")

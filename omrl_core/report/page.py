@@ -38,6 +38,7 @@ class Section:
     title: str
     tables: list[Table] = field(default_factory=list)
     pictures: list[Picture] = field(default_factory=list)
+    links: dict[str, str] = field(default_factory=dict)  # to pictures in other sections, by title
 
 
 def selection(study: Study) -> dict[str, str]:

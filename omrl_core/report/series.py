@@ -33,7 +33,7 @@ def labelled(runs: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
     everywhere = [column for column in ("preset", "task_seed") if runs[column].nunique() > 1]
     if (runs[runs["protocol"] != ""].groupby(CELL)["protocol"].nunique() > 1).any():
         everywhere.append("protocol")
-    series, reasons = pd.Series("", runs.index, dtype="str"), set(everywhere)
+    series, reasons = {}, set(everywhere)
     for algo, own in runs.groupby("algo"):
         columns = list(everywhere)
         for column in DETAILS:
@@ -42,11 +42,9 @@ def labelled(runs: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
             if own.groupby(["algo", *within], dropna=False)[column].nunique(dropna=False).max() > 1:
                 columns.append(column)
         reasons.update(columns)
-        series.loc[own.index] = [
-            f"{algo} [{', '.join(map(_tag, columns, values))}]" if columns else str(algo)
-            for _, *values in own[columns].itertuples()
-        ]
-    runs = runs.assign(series=series)
+        for row, *values in own[columns].itertuples():
+            series[row] = f"{algo} [{', '.join(map(_tag, columns, values))}]" if columns else algo
+    runs = runs.assign(series=pd.Series(series, runs.index, dtype="str"))
     _check_sizes(runs)
     note = (
         f"The results differ in {', '.join(sorted(reasons))}. They are kept apart, and square "
