@@ -30,6 +30,7 @@ def _digests(folder: Path) -> dict[str, str]:
 
 def write_manifest(folder: Path) -> None:
     """List the report's files, so that a later report can tell them from the user's."""
+    (folder / MANIFEST).unlink(missing_ok=True)
     content = json.dumps({"format": FORMAT, "files": _digests(folder)}, indent=1)
     (folder / MANIFEST).parent.mkdir(exist_ok=True)
     (folder / MANIFEST).write_text(content + "\n", encoding="utf-8")
@@ -52,16 +53,20 @@ def _earlier(out: Path) -> set[str]:
 
 def install(draft: Path, out: Path, inputs: Collection[Path]) -> None:
     """Move a report into `out`, over an earlier one. Stops first if other files are in the way."""
-    new, earlier = _digests(draft), _earlier(out)
     kept = {path.resolve() for path in inputs}
-    for name in list(new):
+    for name, digest in _digests(draft).items():
+        if (target := out / name).resolve() in kept:
+            if sha256(target) != digest:
+                raise OmrlError(
+                    f"The report would overwrite its input {target}. Choose another --out."
+                )
+            (draft / name).unlink()  # it stays the user's, and so out of the manifest
+    write_manifest(draft)
+    new, earlier = _digests(draft), _earlier(out)
+    for name, digest in new.items():
         target = out / name
-        if target.is_file() and sha256(target) == new[name]:
-            del new[name]
-            earlier.discard(name)
-        elif target.resolve() in kept:
-            raise OmrlError(f"The report would overwrite its input {target}. Choose another --out.")
-        elif (target.exists() and name not in earlier) or any(map(Path.is_file, target.parents)):
+        replaceable = name in earlier or (target.is_file() and sha256(target) == digest)
+        if (target.exists() and not replaceable) or any(map(Path.is_file, target.parents)):
             raise OmrlError(
                 f"The report would overwrite {target}, which omrl did not write or which was "
                 "edited since. Move it away, or choose another --out."

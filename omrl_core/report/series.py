@@ -9,6 +9,7 @@ CELL = ["family", "quality"]
 RUN = [*KEY, *DETAILS]
 MAX_SERIES = 200
 MAX_CELLS = 500
+MAX_SEEDS = 200
 
 
 def with_budgets(scores: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
@@ -61,6 +62,11 @@ def _check_sizes(runs: pd.DataFrame) -> None:
     for what, count, limit in (
         ("algorithms and variants", runs["series"].nunique(), MAX_SERIES),
         ("pairs of family and quality", len(runs.groupby(CELL)), MAX_CELLS),
+        (
+            "seeds of one algorithm",
+            max(runs.groupby([*CELL, "series"]).size(), default=0),
+            MAX_SEEDS,
+        ),
     ):
         if count > limit:
             raise OmrlError(f"The scores hold {count} {what}; a report takes {limit}. Split them.")

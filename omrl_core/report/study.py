@@ -189,6 +189,10 @@ class Study:
             notes.append(f"Not every run was scored on the same test tasks in: {uneven}.")
         if unscored := span(self.runs["family"][self.runs["score"].isna()]):
             notes.append(f"Results without a normalised score are in no average: {unscored}.")
+        if huge := span(self.runs["series"][self.runs["score"] > 10]):
+            notes.append(
+                f"Scores above 10, where the expert's is 1, may not be normalised: {huge}."
+            )
         seeds = {len(rows) for by_series in self._rows.values() for rows in by_series.values()}
         if 1 in seeds:
             notes.append("A result from one seed has no interval.")

@@ -216,6 +216,16 @@ def test_a_record_regenerates_every_table_and_figure(reports, tmp_path, monkeypa
         omrl("record", "../tables", "--force")
 
 
+def test_a_report_beside_its_own_input_never_claims_it(tmp_path, quickly):
+    load([write_csv(tmp_path / "mine.csv", [row()])]).save(tmp_path / "kept")
+    before = (tmp_path / "kept/scores.csv").read_bytes()
+    omrl("report", tmp_path / "kept", "--out", tmp_path / "kept")
+    assert (tmp_path / "kept/index.html").exists()
+    with pytest.raises(OmrlError, match="did not write"):
+        omrl("report", write_csv(tmp_path / "b.csv", [row(seed=1)]), "--out", tmp_path / "kept")
+    assert (tmp_path / "kept/scores.csv").read_bytes() == before
+
+
 def test_there_must_be_a_run_to_record(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with pytest.raises(OmrlError, match="dvc repro"):

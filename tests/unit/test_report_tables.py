@@ -7,6 +7,7 @@ from importlib.resources import files
 import pytest
 from made_up_results import read_csv, row, rows_of, write_csv
 
+from omrl_core.errors import OmrlError
 from omrl_core.report import build, tracking
 from omrl_core.report.results import load
 from omrl_core.report.study import Study
@@ -185,6 +186,17 @@ def test_improvement_is_of_the_row_over_the_column(tmp_path):
     report = Report(tmp_path, rows_of(scores | {("push", "a"): [5, 5], ("push", "b"): [5, 5]}))
     assert report.column("improvement-expert-data", "b") == {"a": (0.75 + 0.5) / 2, "b": None}
     assert report.column("improvement-expert-data", "a")["b"] == 0.375
+
+
+def test_scores_in_per_cent_are_pointed_out(tmp_path):
+    notes = Report(tmp_path, [row(score=4.2), row(algo="mine", score=85)]).study.notes
+    assert notes[0].endswith("may not be normalised: mine.")
+
+
+@pytest.mark.parametrize("column", ["seed", "algo", "family"])
+def test_oversized_selections_are_refused(tmp_path, column):
+    with pytest.raises(OmrlError, match=r"hold 501 .* a report takes"):
+        Report(tmp_path, [row(**{column: number}) for number in range(501)])
 
 
 def test_a_dataset_without_reference_returns_shows_its_returns(tmp_path):
