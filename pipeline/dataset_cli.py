@@ -30,7 +30,7 @@ def add_parser(subparsers: Any) -> None:
 
     def command(name: str, run: Callable[[argparse.Namespace], None]) -> argparse.ArgumentParser:
         parser = commands.add_parser(name, help=run.__doc__, description=run.__doc__)
-        parser.set_defaults(run=_reporting_os_errors(run))
+        parser.set_defaults(run=run)
         return parser
 
     info = command("info", _info)
@@ -84,18 +84,6 @@ def _span(text: str) -> tuple[int, int]:
     if not (match := re.fullmatch(r"\s*([0-9]+)\s*(?:[-:]\s*([0-9]+)\s*)?", text)):
         raise argparse.ArgumentTypeError("give a step, 4800, or a range, 2200-4800")
     return int(match[1]), int(match[2] or match[1])
-
-
-def _reporting_os_errors(run: Callable[[argparse.Namespace], None]) -> Callable[..., None]:
-    def guarded(args: argparse.Namespace) -> None:
-        try:
-            run(args)
-        except BrokenPipeError:
-            raise
-        except OSError as error:
-            raise OmrlError(f"{error}. Check the path, its permissions and free space.") from error
-
-    return guarded
 
 
 def _roots() -> "Roots":
@@ -197,9 +185,6 @@ def _adopt(roots: "Roots", id: str) -> None:
         minari_io.share(roots.lasting, roots.minari, id)
     print(card.text(id, header.read(roots.lasting, id), tasks=False))
     print(f"\nStored in {roots.lasting / id}")
-    if not roots.in_workspace:
-        print("The pipeline does not look there: it needs MINARI_DATASETS_PATH unset for this.")
-        return
     family, quality, _ = ids.parse(id)
     source = " -S source=downloaded" if family in names.BUILT_IN["family"] else ""
     print(f"To train on it: dvc exp run -S family={family} -S quality={quality}{source}")

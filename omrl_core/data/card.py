@@ -30,11 +30,14 @@ def facts(id: str, header: Header) -> dict[str, str]:
     if header.dense_rewards:
         rows["Rewards"] = "sparse, with the dense ones beside them"
     rows["Environment"] = meta.environment or "none named: it trains, but cannot be evaluated"
-    for key, value in sorted(meta.provenance.items(), key=lambda item: item[0] != "collector"):
-        if key not in _IMPORT_KEYS:
-            rows.setdefault(key.replace("_", " ").capitalize(), _words(value))
+    made = {key: value for key, value in meta.provenance.items() if key not in _IMPORT_KEYS}
+    for key in ("collector", "format", "source", "simulators", "task_seed"):
+        if key in made:
+            rows[key.replace("_", " ").capitalize()] = _words(made.pop(key))
+    if made:
+        rows["Settings"] = _words(dict(sorted(made.items())))
     rows["Checksum"] = header.checksum
-    return {_printable(name): _printable(value) for name, value in rows.items()}
+    return {name: _printable(value) for name, value in rows.items()}
 
 
 def import_notes(header: Header) -> list[str]:

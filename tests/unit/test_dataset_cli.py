@@ -108,7 +108,7 @@ def test_an_id_in_either_root_is_not_reused(root):
 
 def test_info_shows_tasks_episodes_returns_and_provenance():
     assert "No datasets" in dataset("info")
-    provenance = {"collector": "sac", "simulators": {"mujoco": "3.3.0"}}
+    provenance = {"collector": "sac", "simulators": {"mujoco": "3.3.0"}, "lr": 0.1, "depth": 2}
     minari_io.write(coded(tasks=[[0.5], [1.5]], provenance=provenance), MINARI, ID)
     lines = [" ".join(line.split()) for line in dataset("info", ID, "--verify").splitlines()]
     expected = [
@@ -117,6 +117,7 @@ def test_info_shows_tasks_episodes_returns_and_provenance():
         "Mean return 6.80 (tasks: 3.75 to 11.38)",
     ]
     expected += ["Collector sac", "Simulators mujoco 3.3.0", "0 3 3.75 0.5", "1 2 11.38 1.5"]
+    expected += ["Settings depth 2, lr 0.1"]
     assert set(expected) <= set(lines)
     with pytest.raises(OmrlError, match=f"Did you mean '{ID}'"):
         dataset("info", "omrl/mine/expret-v0")
