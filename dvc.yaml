@@ -3,9 +3,9 @@
 stages:
   plan:
     cmd: python -m pipeline plan
-    params:
-      - params.yaml:
+    params: [suite, algo, family, quality, preset, seeds, task_seed]  # `dvc exp show --param-deps`
     deps:
+      - params.yaml
       - ${extensions}
       - data/imported
       - requirements.lock

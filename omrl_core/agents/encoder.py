@@ -19,6 +19,9 @@ Field = Literal["obs", "actions", "rewards", "next_obs", "done"]
 class Encoder(nn.Module):
     """FOCAL's by default. RETRO's adds `noise`; CORRO's is `unit` length with `attention`."""
 
+    centre: Tensor
+    scale: Tensor
+
     def __init__(
         self,
         spec: Spec,
@@ -39,6 +42,8 @@ class Encoder(nn.Module):
         start = torch.zeros(rng.members, 1, 1, latent, device=rng.device)
         self.log_variance = nn.Parameter(start) if noise else None
         self.attention = uniform_parameter(rng, latent**-0.5, latent, 1) if attention else None
+        self.register_buffer("centre", torch.zeros_like(start[:, 0]))
+        self.register_buffer("scale", torch.ones_like(start[:, 0]))
 
     def embed(self, context: Batch, noisy: bool = True) -> Tensor:
         """[P, T, N, Z]: one embedding per transition."""
@@ -56,8 +61,15 @@ class Encoder(nn.Module):
             attended = scores.view(each.shape[:3]).softmax(-1)
             weights = attended if weights is None else attended * weights
         if weights is None:
-            return each.mean(2)
-        return (each * (weights / weights.sum(-1, keepdim=True))[..., None]).sum(2)
+            z = each.mean(2)
+        else:
+            z = (each * (weights / weights.sum(-1, keepdim=True))[..., None]).sum(2)
+        return (z - self.centre) / self.scale
+
+    def standardise(self, z: Tensor) -> None:
+        """From now on, give z on the scale where these [P, T, Z] have mean 0 and variance 1."""
+        self.centre.copy_(z.mean(1, keepdim=True))
+        self.scale.copy_(z.std(1, correction=0, keepdim=True) + 1e-6)
 
     def forward(self, context: Batch, weights: Tensor | None = None) -> Tensor:
         return self.pool(self.embed(context), weights)

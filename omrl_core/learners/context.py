@@ -48,6 +48,7 @@ class ContextLearner(Learner):
         encoder_lr: Positive = 3e-4,
         encoder_period: Count = 1,
         pretrain_steps: Natural = 0,  # if any, the encoder is frozen after them
+        standardise_frozen: bool = False,  # and z is then standardised over the training tasks
     ) -> None:
         super().__init__(data)
         self.steps, self.anneal, self.batch = steps, anneal, batch
@@ -55,6 +56,7 @@ class ContextLearner(Learner):
         self.context_rows = data.anywhere if context == "transitions" else data.trajectory
         self.context_size = context_size or data.spec.horizon
         self.encoder_period, self.pretrain_steps = encoder_period, pretrain_steps
+        self.standardise_frozen = standardise_frozen
 
         self.agent = self.make_agent(encoder, policy)
         self.encoder = self.agent.encoder
@@ -95,7 +97,10 @@ class ContextLearner(Learner):
         return metrics | self.backbone.update(self.draw_batch, self.encoder.pool(each), step)
 
     def pretrain(self, step: int) -> Metrics:
-        return self.update_encoder(self.next_context(step), step)[1]
+        _, metrics = self.update_encoder(self.next_context(step), step)
+        if self.standardise_frozen and step == self.pretrain_steps - 1:
+            self.encoder.standardise(self.task_embeddings())
+        return metrics
 
     def update_encoder(self, context: Batch, count: int) -> tuple[Tensor, Metrics]:
         """The transitions' embeddings from before the update, and the losses."""
@@ -126,10 +131,14 @@ class ContextLearner(Learner):
         return self.data.batch(self.data.anywhere(self.tasks, self.batch))
 
     @torch.no_grad()
+    def task_embeddings(self) -> Tensor:
+        """[P, training tasks, Z]."""
+        groups = self.data.every_task().split(16, 1)
+        contexts = (self.data.context(self.data.anywhere(g, PRIOR_CONTEXT)) for g in groups)
+        return torch.cat([self.encoder(context) for context in contexts], 1)
+
     def export(self) -> Agent:
         """Line 4 of GCC's Algorithm 1: the prior q(z) is one embedding per training task."""
         self.rng.restart("prior")
-        groups = self.data.every_task().split(16, 1)
-        contexts = (self.data.context(self.data.anywhere(g, PRIOR_CONTEXT)) for g in groups)
-        self.agent.embeddings.copy_(torch.cat([self.encoder(c) for c in contexts], 1))
+        self.agent.embeddings.copy_(self.task_embeddings())
         return super().export()

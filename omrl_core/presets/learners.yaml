@@ -50,7 +50,7 @@ policy:
     iql: {width: 64, lr: 3.0e-3, discount: 0.95, target_rate: 0.02}
     bc: {lr: 3.0e-3}
   fast point:
-    steps: 1500
+    steps: 2000
     batch: 16
     policy: {width: 64, depth: 2}
     brac: {discount: 0.7, target_rate: 0.05, alpha: 0.2}
@@ -77,13 +77,14 @@ context:
     encoder: {latent: 32, width: 128}
   fast:
     context_size: 32
-    encoder_lr: 1.0e-3
+    encoder_lr: 2.0e-3
     encoder: {latent: 8, width: 64, depth: 2}
     objectives:
       club: {weight: 0, width: 64, depth: 2, lr: 1.0e-3}
-      infonce: {weight: 0, vae_steps: 1000, vae_width: 64, vae_latent: 5, vae_lr: 3.0e-3, negatives: 8}
+      infonce: {weight: 0, vae_steps: 1000, vae_width: 64, vae_latent: 5, vae_lr: 3.0e-3, negatives: 8,
+                kl_weight: 0.01, reward_noise: 1}
   fast retro: {context: trajectory}
-  fast point: {context_size: null}
+  fast point: {context: trajectory, context_size: null}
 
 focal:
   base: context
@@ -128,7 +129,14 @@ corro:
   paper: {pretrain_steps: 200_000}
   paper point: {objectives: {infonce: {vae_width: 64, vae_latent: 5}}}
   paper cheetah-vel: {objectives: {infonce: {vae_width: 64, vae_latent: 5}}}
-  fast: {pretrain_steps: 1500}
+  fast:
+    pretrain_steps: 600
+    standardise_frozen: true
+    encoder_lr: 1.0e-3
+    encoder: {latent: 20}
+  # Where tasks' states do not overlap, (s, a) fixes the reward and the generator copies the anchor.
+  fast expert: &noise {objectives: {infonce: {source: noise}}}
+  fast medium: *noise
 
 retro: {base: classifier, all: {encoder_period: 2}}
 retro-focal: {base: focal, follows: retro, all: {encoder_period: 2}}
@@ -137,7 +145,7 @@ retro-unicorn: {base: unicorn, all: {encoder_period: 2}}
 classifier-half-lr:
   base: classifier
   paper: {encoder_lr: 1.5e-4}
-  fast: {encoder_lr: 5.0e-4}
+  fast: {encoder_lr: 1.0e-3}
 
 blind: {base: policy, all: {learner: blind}}
 oracle: {base: policy, all: {learner: oracle}}

@@ -2,12 +2,11 @@
 
 import os
 from dataclasses import dataclass
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from omrl_core import names
-from omrl_core.data import header, ids
+from omrl_core.data import compatible, header, ids
 from omrl_core.data.splits import held_out
 from omrl_core.envs.base import TaskFamily
 from omrl_core.errors import OmrlError, unknown
@@ -49,6 +48,7 @@ class Datasets:
         roots = [Path(root) for root in [os.environ.get("MINARI_DATASETS_PATH")] if root]
         roots = [IMPORTED] + [root for root in roots if root.resolve() != MINARI.resolve()]
         self.brought = {id: root for root in reversed(roots) for id in ids.find(root)}
+        self.extensions = schedule.extensions.resolve()
         self.published: set[str] = set()
 
     def plan(self, family: str, quality: str) -> Planned:
@@ -117,6 +117,14 @@ class Datasets:
     def _stored(self, id: str) -> Planned:
         found, (name, quality, _) = header.read(self.brought[id], id), ids.parse(id)
         meta, test_tasks = found.meta, 0
+        if meta.environment not in (None, *names.BUILT_IN["family"]):
+            # A dataset may come from anyone, so it can name only a file that the user wrote.
+            module = Path(str(meta.environment).partition(":")[0].replace(".", "/") + ".py")
+            if not (module.is_file() and module.resolve().is_relative_to(self.extensions)):
+                raise OmrlError(
+                    f"{id} names the task family {meta.environment!r}, which is neither built in "
+                    f"nor a file in '{self.top['extensions']}'. Put that family's file there."
+                )
         family = _family(meta.environment) if meta.environment and meta.tasks else None
         tags = self._tags(family, quality)
         if family is None:
@@ -130,7 +138,8 @@ class Datasets:
                 "so none can be held out."
             )
         else:
-            _check_current(id, found, family)
+            compatible.check_family(id, found)
+            compatible.check_simulators(id, found)
             test_tasks = self._test_tasks(len(meta.task_ids), tags)
         self._link(id)
         planned = Planned(
@@ -174,18 +183,3 @@ def _family(name: str) -> TaskFamily:
     if not (isinstance(kind, type) and issubclass(kind, TaskFamily)):
         raise OmrlError(f"family: {name} must subclass omrl_core.envs.base.TaskFamily.")
     return names.family(name)
-
-
-def _check_current(id: str, found: header.Header, family: TaskFamily) -> None:
-    """Reference returns from another horizon or simulator would give wrong scores."""
-    made_with = found.meta.provenance.get("simulators", {})
-    changed = [
-        f"{k} {v}" for k, v in made_with.items() if k in family.simulators and v != version(k)
-    ]
-    if found.spec != family.spec:
-        changed.append(str(found.spec))
-    if changed:
-        raise OmrlError(
-            f"{id} was made with {' and '.join(changed)}, unlike {family.name} here, so its "
-            "reference returns do not apply. Install that version, or collect the data again."
-        )
