@@ -57,10 +57,12 @@ class Embeddings:
             if np.isfinite(z).all():
                 points = project(z, z[train] if train.any() else z)
                 found.setdefault(tuple(texts), ([], points, split, position))[0].append(name)
-        return list(found.values())[: 2 * MOST_PANELS]
+        return list(found.values())
 
     def of_families(self, cells: Sequence[Cell], label: str) -> Iterator[Chart]:
-        found = [(cell, own) for cell in cells for own in self._encoders(cell)]
+        """One family's algorithms, or on a sheet of several families, the first of each."""
+        most = 2 * MOST_PANELS if len(self.study.cells) <= MOST_PANELS else 1
+        found = [(cell, own) for cell in cells for own in self._encoders(cell)[:most]]
         if not found:
             return
         legend = {
@@ -68,7 +70,7 @@ class Embeddings:
             for split, marks in _MARKS.items()
         }
         titles = [
-            f"{cell}: {_learner(series)}" if len(cells) > 1 else _learner(series)
+            f"{cell}: {_learner(series)}" if most == 1 else _learner(series)
             for cell, (series, *_) in found
         ]
         layout: dict = {"left": 0.3, "right": 0.3, "gaps": (0.15, 0.35), "bottom": 0.05}

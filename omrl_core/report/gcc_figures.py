@@ -94,7 +94,7 @@ def charts(adaptation: Adaptation) -> Iterator[Chart]:
     def chart(number: int, title: str, views: list[View], curves: list[str]) -> Chart:
         legend: dict[str, Artist] = {
             "training data": Line2D([], [], color=DATASET),
-            "best episode": Line2D([], [], color="black", lw=3),
+            "top-ranked episode": Line2D([], [], color="black", lw=3),
             "goal": Line2D([], [], **_GOAL),  # type: ignore[arg-type]
         }
         titles = [v.title() for v in views] + [f"All test tasks of {cell}"] * bool(curves)
