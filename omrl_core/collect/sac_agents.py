@@ -35,6 +35,7 @@ class Settings:
     cooling: Positive = 1.0  # a fixed temperature ends the run multiplied by this
     learn_temperature: bool = False
     standardise: bool = False  # see the essential observations, scaled by the random episodes'
+    healthy_only: bool = False  # learn as if episodes ended outside `TaskFamily.healthy`
     random_episodes: Count = 10
     iterations: Count = 100
     episodes_per_iteration: Count = 2
@@ -127,8 +128,12 @@ class Agents:
         episodes, states = run.episodes, self.states(order, run.episodes.obs)
         last = np.arange(order.family.spec.horizon) == episodes.lengths[:, None] - 1
         done = episodes.terminated[:, None] & last  # a time limit still bootstraps
+        kept = episodes.valid
+        if self.settings.healthy_only:
+            healthy = order.family.healthy(episodes.obs)
+            kept, done = kept & healthy[:, :-1], done | ~healthy[:, 1:]
         parts = [states[:, :-1], episodes.actions, states[:, 1:], done, *self.labels(order, run)]
-        self.buffer.add(parts, episodes.valid)
+        self.buffer.add(parts, kept)
 
     def batch(self) -> Batch:
         obs, actions, next_obs, done, rewards = self.buffer.sample(self.settings.batch)

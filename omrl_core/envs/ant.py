@@ -19,3 +19,8 @@ class AntDir(Heading):
 
     def tracked(self, data: mujoco.MjData) -> Array:
         return data.body("torso").xpos[:2]
+
+    def healthy(self, obs: Array) -> Array:
+        """Neither leaping nor on its back, where an untrained ant spends half of its time."""
+        upright = 1 - 2 * (obs[..., 2] ** 2 + obs[..., 3] ** 2)  # the cosine of the torso's tilt
+        return (obs[..., 0] <= 1) & (upright >= 0.3)

@@ -93,6 +93,10 @@ class TaskFamily(ABC):
         """Tasks [..., D] as a network should see them: an angle as a point on the circle, say."""
         return task
 
+    def healthy(self, obs: Array) -> Array:
+        """Which observations [..., S] are worth a collector's effort to learn from."""
+        return np.ones(obs.shape[:-1], bool)
+
     def score(self, returns: Array, expert: float, random: float) -> Array:
         """Returns on the scale where the expert dataset is 1."""
         return (returns - random) / (expert - random)

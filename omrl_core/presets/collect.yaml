@@ -58,7 +58,7 @@ paper cheetah-vel:
   sac: {<<: *gcc, random_episodes: 10, iterations: 239, updates_per_iteration: 200}
 
 fast locomotion:
-  shard: 5
+  shard: 10
   sac: &small
     width: 64
     batch: 128
@@ -89,6 +89,14 @@ fast locomotion:
     episodes_per_iteration: 1
     updates_per_iteration: 400
     probe_episodes: 1
+fast cheetah-dir: {shared-sac: {iterations: 80}}
+fast ant-dir:
+  sac: &upright {healthy_only: true, discount: 0.99, temperature: 0.05, updates_per_iteration: 400}
+  shared-sac: {<<: *upright, cooling: 0.3, explorers: 5, iterations: 250}
+fast humanoid-dir:  # slow to simulate, and an observation has 376 entries
+  episodes: 20
+  sac: {iterations: 110, episodes_per_iteration: 1, updates_per_iteration: 400}
+  shared-sac: {explorers: 5, iterations: 120}
 # One agent serves all tasks, so they form one job.
 fast cheetah-vel expert: &shared {collector: shared-sac, shard: 1000}
 fast cheetah-vel medium: *shared

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.spatial.transform import Rotation
 from torch.distributions import Normal, TanhTransform, TransformedDistribution
 
 from omrl_core import names
@@ -130,6 +131,20 @@ def test_batches_hold_real_steps_and_only_falls_are_terminal(name):
         wanted = np.column_stack([obs[steps], actions[steps], rewards[steps], obs[steps + 1], fell])
         drawn = np.column_stack([part[task, 0] for part in batch])
         assert_array_equal(np.unique(drawn, axis=0), np.unique(wanted, axis=0))
+
+
+def test_unhealthy_steps_are_not_learned_from_and_entering_one_is_terminal():
+    order = order_for("ant-dir", [0])
+    agents, run = filled(Agents, Settings(batch=3000, healthy_only=True), order)
+
+    def healthy(obs):
+        up = Rotation.from_quat(obs[:, 1:5], scalar_first=True).apply([0, 0, 1])
+        return (obs[:, 0] <= 1) & (up[:, 2] >= 0.3)
+
+    obs, _, _, next_obs, done = (part[0, 0].numpy() for part in agents.batch())
+    assert len(np.unique(obs, axis=0)) == healthy(run.episodes.obs[0, :-1]).sum() < 200
+    assert healthy(obs).all() and done.any()
+    assert_array_equal(done, ~healthy(next_obs))
 
 
 def test_relabelled_rewards_are_those_of_the_task_that_the_agent_is_told():
