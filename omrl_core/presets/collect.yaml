@@ -12,7 +12,7 @@ retro: {tasks: 40, test_tasks: 20, shard: 20}
 
 # Also the start for a user's own family.
 fast:
-  sac:
+  sac: &quick
     batch: 64
     lr: 5.0e-3
     discount: 0.7
@@ -21,6 +21,7 @@ fast:
     iterations: 70
     episodes_per_iteration: 1
     updates_per_iteration: 15
+  shared-sac: *quick
 paper point gcc:
   shard: 5
   sac: &gcc
@@ -76,6 +77,7 @@ fast locomotion:
     updates_per_iteration: 200
     checkpoints: 12
     probe_episodes: 2
+locomotion:
   shared-sac:
     <<: *small
     width: 128
@@ -110,6 +112,7 @@ fast humanoid-dir medium: *shared
 metaworld: {reference_episodes: 1, shard: 10}
 metaworld gcc: {tasks: 50, test_tasks: 10}
 metaworld expert: {collector: scripted}
+metaworld medium: {scripted: {medium: true}}
 paper metaworld:
   sac: {<<: *corro, iterations: 275, updates_per_iteration: 500}
 fast metaworld:
@@ -140,3 +143,4 @@ smoke:
     checkpoints: 1
     probe_episodes: 1
   shared-sac: *toy
+  scripted: {probe_episodes: 1}

@@ -141,6 +141,13 @@ def test_scripted_data_ignores_sharding_and_replays_in_gymnasium():
     assert infos[-1] == {"success": True}
 
 
+def test_scripted_medium_data_is_halfway_from_random_to_expert():
+    order = order_for("reach", [0], episodes=10)
+    medium = scripted(order, medium=True)["medium"].returns.mean()
+    random, expert = 570, PINNED["reach"][0]
+    assert 0.35 < (medium - random) / (expert - random) < 0.65
+
+
 def test_a_failing_expert_is_named():
     warnings = []
     scripted(order_for("box-close", [0, 1], warn=warnings.append), noise=0)
