@@ -14,14 +14,16 @@ retro: {tasks: 40, test_tasks: 20, shard: 20}
 fast:
   sac: &quick
     batch: 64
-    lr: 5.0e-3
+    lr: 1.0e-2
     discount: 0.7
     target_rate: 0.1
-    temperature: 0.002
-    iterations: 70
+    temperature: 0.02
+    iterations: 100
     episodes_per_iteration: 1
-    updates_per_iteration: 15
-  shared-sac: *quick
+    updates_per_iteration: 12
+fast point: &point
+  sac: {anneal: true, cooling: 0.1, policy_period: 2, random_episodes: 100}
+fast custom: *point
 paper point gcc:
   shard: 5
   sac: &gcc
@@ -36,7 +38,7 @@ paper point gcc:
     episodes_per_iteration: 1
     updates_per_iteration: 20
 fast point-robot-short:
-  sac: {iterations: 100, episodes_per_iteration: 2, updates_per_iteration: 10}
+  sac: {random_episodes: 10, episodes_per_iteration: 2}
 paper point retro:
   sac: {discount: 0.9, temperature: 0.01}
 
@@ -144,3 +146,6 @@ smoke:
     probe_episodes: 1
   shared-sac: *toy
   scripted: {probe_episodes: 1}
+# Point robots are cheap enough to get an expert that beats random, which gives scores a scale.
+smoke point:
+  sac: {width: 32, batch: 64, random_episodes: 10, iterations: 25, updates_per_iteration: 12}
