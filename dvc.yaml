@@ -57,7 +57,19 @@ stages:
       outs: ["data/results/${key}"]
   report:
     cmd: python -m pipeline report
-    deps: [data/plan/report.json, data/results, data/logs, omrl_core/report, pipeline/report.py]
+    deps:
+      - data/plan/report.json
+      - data/results
+      - data/logs
+      - omrl_core/report
+      - omrl_core/envs/base.py
+      - omrl_core/envs/metaworld_names.py
+      - omrl_core/errors.py
+      - omrl_core/files.py
+      - omrl_core/names.py
+      - omrl_core/resolve.py
+      - omrl_core/types.py
+      - pipeline/report.py
     outs:
       - reports/scores.csv: {cache: false}
       - reports/table.md: {cache: false}

@@ -58,7 +58,7 @@ def _holds(condition: Any, claim: str, remedy: str) -> str:
 
 
 def _toy_data() -> tuple[Dataset, Dataset]:
-    quick = {"iterations": 1, "updates_per_iteration": 1, "checkpoints": 1}
+    quick = {"random_episodes": 1, "iterations": 1, "updates_per_iteration": 1, "checkpoints": 1}
     return api.split(api.collect("point-robot", "random", tasks=8, episodes=3, sac=quick), 3)
 
 

@@ -3,6 +3,7 @@
 import importlib
 import inspect
 from collections.abc import Callable, Iterable, Mapping
+from functools import cache
 from typing import Annotated, Any
 
 from pydantic import Field, TypeAdapter, ValidationError
@@ -35,8 +36,9 @@ def load(reference: str) -> Any:
 
 def parameters(component: Callable[..., Any]) -> dict[str, inspect.Parameter]:
     """The component's parameters; a class's `**kwargs` stands for those of its base."""
-    own = dict(inspect.signature(component, eval_str=True).parameters)
-    if isinstance(component, type) and any(p.kind is p.VAR_KEYWORD for p in own.values()):
+    every = inspect.signature(component, eval_str=True).parameters
+    own = {name: p for name, p in every.items() if p.kind is not p.VAR_KEYWORD}
+    if isinstance(component, type) and len(own) < len(every):
         return parameters(component.__mro__[1]) | own
     return own
 
@@ -63,10 +65,13 @@ def options(
     }
 
 
+_adapter = cache(TypeAdapter)
+
+
 def checked(annotation: Any, value: Any, where: str) -> Any:
     """`value` converted to the annotated type, or an error with the nearest valid value."""
     try:
-        return TypeAdapter(annotation).validate_python(value)
+        converted = _adapter(annotation).validate_python(value)
     except ValidationError as error:
         fault = error.errors()[0]
         limits = fault.get("ctx", {})
@@ -77,3 +82,6 @@ def checked(annotation: Any, value: Any, where: str) -> Any:
         raise OmrlError(
             f"{where}: {fault['input']!r} is not valid. {fault['msg']}.{hint}"
         ) from None
+    if isinstance(value, bool) and not isinstance(converted, bool):
+        raise OmrlError(f"{where}: {value} is not valid. It should be a number.")
+    return converted

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import softplus
 
 from omrl_core.agents.base import AdaptiveAgent, Steps, counted_steps, transitions
 from omrl_core.compute.layers import affine, uniform_parameter
@@ -45,7 +44,7 @@ class WeightTransform(nn.Module):
         self.raw_rates = nn.Parameter(rates)
 
     def generate(self, tasks: int) -> Tensor:
-        return torch.baddbmm(self.c, self.u, self.a).expand(-1, tasks, -1)
+        return torch.baddbmm(self.c, self.u.expand(-1, tasks, -1), self.a)
 
     def stepped(self, g: Tensor, share: float = 1.0) -> Tensor:
         """W after an SGD step on u, A and c, given each task's g = ∂L/∂W.
@@ -191,6 +190,11 @@ class GradientAgent(AdaptiveAgent):
             return np.clip(action.numpy() + noise, -1, 1, dtype=np.float32)
 
         return act
+
+
+def softplus(x: Tensor) -> Tensor:
+    """Torch's own rounds a short tensor differently as the population grows."""
+    return x.exp().log1p()
 
 
 def weighted_regression(action: Tensor, logged: Tensor, advantage: Tensor) -> Tensor:

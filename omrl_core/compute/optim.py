@@ -12,34 +12,41 @@ Net = TypeVar("Net", bound=nn.Module)
 
 
 class Adam(nn.Module):
-    """Torch's fused Adam, as a module, so that a learner's `state_dict` holds all its state."""
+    """Torch's fused Adam, as a module, so that a learner's `state_dict` holds all its state.
+
+    The weights become views of one padded vector. A step is then one kernel, whose scalar tail,
+    which rounds differently, falls on padding: a member trains to the same bits in any population.
+    """
+
+    mean: Tensor
+    square: Tensor
+    steps: Tensor
 
     def __init__(self, parameters: Iterable[Tensor], lr: float) -> None:
         super().__init__()
         self.lr, self.scale = lr, 1.0  # the training loop anneals `scale`
         self.trained = list(parameters)
-        self._state: dict[str, list[Tensor]] = {
-            "mean": [torch.zeros_like(p) for p in self.trained],
-            "square": [torch.zeros_like(p) for p in self.trained],
-            "steps": [torch.zeros((), device=p.device) for p in self.trained],
-        }
-        for name, tensors in self._state.items():
-            for index, tensor in enumerate(tensors):
-                self.register_buffer(f"{name}{index}", tensor)
+        self.padding = self.trained[0].new_zeros(64)
+        self.weights = self._joined([p.detach() for p in self.trained])
+        views = self.weights.split([*(p.numel() for p in self.trained), len(self.padding)])
+        for parameter, view in zip(self.trained, views, strict=False):
+            parameter.data = view.view_as(parameter)
+        self.register_buffer("mean", torch.zeros_like(self.weights))
+        self.register_buffer("square", torch.zeros_like(self.weights))
+        self.register_buffer("steps", self.weights.new_zeros(()))
 
     def descend(self, loss: Tensor) -> Tensor:
         descend(loss, [self])
         return loss.detach()
 
-    @torch.no_grad()
     def step(self, grads: list[Tensor]) -> None:
         adam(
-            self.trained,
-            grads,
-            self._state["mean"],
-            self._state["square"],
+            [self.weights],
+            [self._joined(grads)],
+            [self.mean],
+            [self.square],
             [],
-            self._state["steps"],
+            [self.steps],
             fused=True,
             amsgrad=False,
             beta1=0.9,
@@ -50,13 +57,16 @@ class Adam(nn.Module):
             maximize=False,
         )
 
+    def _joined(self, tensors: list[Tensor]) -> Tensor:
+        return torch.cat([*(tensor.flatten() for tensor in tensors), self.padding])
+
 
 def descend(loss: Tensor, optimisers: Sequence[Adam]) -> None:
     """One step down each member's `loss` [P]. No other weight's gradient is computed."""
     trained = [parameter for optimiser in optimisers for parameter in optimiser.trained]
     grads = iter(torch.autograd.grad(loss.sum(), trained, materialize_grads=True))
     for optimiser in optimisers:
-        optimiser.step([next(grads).contiguous() for _ in optimiser.trained])
+        optimiser.step([next(grads) for _ in optimiser.trained])
 
 
 def frozen_copy(net: Net) -> Net:

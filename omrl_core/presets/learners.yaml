@@ -210,4 +210,7 @@ smoke:
   width: 32
   model_width: 32
   window: 50
+  vae_trajectories: 16
+  beliefs: 4
+  decoded: 16
   snapshots: 1

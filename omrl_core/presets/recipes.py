@@ -19,6 +19,7 @@ from omrl_core.presets.layers import Settings, builtin, merge, settle
 from omrl_core.resolve import Count, Natural, Weight, checked, load, options, parameters
 
 PRESETS, PROTOCOLS = ("fast", "paper"), ("gcc", "retro")
+GIVES = {"scripted": ["expert"], "shared-sac": ["expert", "medium"], "uniform": ["random"]}
 
 
 @dataclass(frozen=True)
@@ -79,18 +80,21 @@ def orders(tags: Tags, changes: Mapping[str, Any]) -> dict[str, list[tuple[str, 
     for role, quality in wanted.items():
         recipe = collection(replace(tags, quality=quality), changes)
         collector, tasks = recipe["collector"], sizes["tasks"]
-        if collector["use"].endswith(":scripted") and (
-            quality != "expert" or tags.group != "metaworld"
+        kind = names.short(collector["use"])
+        if quality not in GIVES.get(kind, names.QUALITIES) or (
+            kind == "scripted" and tags.group != "metaworld"
         ):
+            only = "Meta-World's " * (kind == "scripted") + " and ".join(GIVES[kind])
             raise OmrlError(
-                f"collect.collector: 'scripted' gives only Meta-World's expert data, not {quality} "
-                f"data of {tags.family}. Use 'sac' or 'default'."
+                f"collect.collector: '{kind}' gives only {only} data, not {quality} data of "
+                f"{tags.family}. Use 'sac' or 'default'."
             )
+        shard = tasks if kind == "shared-sac" else recipe["shard"]  # one agent serves all tasks
         episodes = recipe["reference_episodes" if role == "random" else "episodes"]
         run = {"collector": collector, "tasks": tasks, "episodes": episodes}
         found[role] = [
-            (quality, run | {"start": start, "stop": min(start + recipe["shard"], tasks)})
-            for start in range(0, tasks, recipe["shard"])
+            (quality, run | {"start": start, "stop": min(start + shard, tasks)})
+            for start in range(0, tasks, shard)
         ]
     return found
 
@@ -188,6 +192,7 @@ def _objectives(given: Mapping[str, Settings], where: str) -> Settings:
     for name, settings in given.items():
         own = dict(settings)
         weight = checked(Weight, own.pop("weight", 1), f"{where}.{name}.weight")
+        names.reference("objective", name, where)
         part = component("objective", name, own, f"{where}.{name}")
         if not (isinstance(kind := load(part["use"]), type) and issubclass(kind, Objective)):
             raise OmrlError(f"{where}: {name} must subclass omrl_core.objectives.base.Objective.")

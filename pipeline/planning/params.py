@@ -11,7 +11,7 @@ from pydantic import Field
 from omrl_core import names
 from omrl_core.envs.metaworld_names import GOALS
 from omrl_core.errors import OmrlError, unknown
-from omrl_core.resolve import checked
+from omrl_core.resolve import Count, checked
 
 from . import file
 
@@ -49,7 +49,10 @@ _SUITE: dict[str, tuple[Any, Any]] = {
     "also": (list[Section], []),
 }
 _BLOCK: dict[str, tuple[Any, Any]] = dict.fromkeys(("family", "quality", "algo"), (Any, None))
-_EVALUATE: dict[str, tuple[Any, Any]] = {"episodes": (Any, None), "curves": (bool | None, None)}
+_EVALUATE: dict[str, tuple[Any, Any]] = {
+    "episodes": (Count | None, None),
+    "curves": (bool | None, None),
+}
 _TRAIN = ("steps", "backbone", "dense_critic")
 
 

@@ -1,0 +1,84 @@
+"""Every method learns Point-Robot. The optimum is about -3.9, and ignoring the task gives -15."""
+
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import pytest
+from toys import point_data
+
+from omrl_core import api
+
+STEPS = 600
+
+
+@cache
+def trained(learner, backbone=None):
+    changes = {"backbone": backbone} if backbone else {}
+    return api.train(point_data()[0], learner, steps=STEPS, device="cpu", **changes)[0]
+
+
+def mean_return(checkpoint, rule, **options):
+    return api.evaluate(checkpoint, point_data()[1], rule, **options).scored.mean()
+
+
+@pytest.mark.parametrize(
+    "learner",
+    ["classifier", "retro", "unicorn", "csro", "corro", "retro-focal", "retro-unicorn", "macaw"],
+)
+def test_offline_context_gives_the_task_and_another_tasks_context_misleads(learner):
+    checkpoint, (_, test) = trained(learner), point_data()
+    swapped = replace(test, meta=replace(test.meta, tasks=test.meta.tasks[::-1]))
+    own = mean_return(checkpoint, "offline")
+    assert own > -7.5
+    assert api.evaluate(checkpoint, swapped, "offline").scored.mean() < own - 5
+
+
+@pytest.mark.parametrize("backbone", ["brac", "td3bc", "iql", "bc"])
+def test_each_constrained_backbone_learns_from_expert_data(backbone):
+    assert mean_return(trained("focal", backbone), "offline") > -7
+
+
+@pytest.mark.parametrize("backbone", ["sac", "brac", "td3bc", "iql"])
+def test_critics_improve_on_data_that_only_wanders(backbone):
+    data, test = point_data(episodes=0, wandering=30)
+    loose = {"brac": {"alpha": 0.001}}
+    (checkpoint,) = api.train(data, "oracle", steps=STEPS, backbone=backbone, **loose)
+    assert data.returns.mean() < -20
+    assert api.evaluate(checkpoint, test, "oracle").scored.mean() > -14
+
+
+def test_bracs_dual_form_holds_the_policy_to_the_data():
+    dual = {"divergence": "dual", "alpha": 10, "alpha_lr": 0.1, "dual_lr": 3e-3, "lr": 1e-3}
+    (checkpoint,) = api.train(point_data()[0], "oracle", steps=STEPS, brac=dual)
+    assert mean_return(checkpoint, "oracle") > -9
+
+
+def test_gcc_finds_the_task_online_where_focal_does_not():
+    checkpoint = trained("focal", "brac")
+    assert mean_return(checkpoint, "gcc") > -6
+    assert mean_return(checkpoint, "everything") < -12
+
+
+def test_the_controls_bracket_the_methods():
+    assert mean_return(trained("oracle"), "oracle") > -5.5
+    assert mean_return(trained("blind"), "blind") < -11
+
+
+def test_the_ensemble_finds_its_own_data_more_familiar_than_wandering():
+    data, _ = point_data()
+    (checkpoint,) = api.train(data, "focal-ensemble", steps=100, model_steps=300)
+    agent, firsts = checkpoint.agent, np.arange(data.task_count) * 10
+    wandering = point_data(episodes=0, wandering=30)[0].episodes(3 * firsts)
+    for measure in ("variance", "error"):
+        own, other = (
+            agent.uncertainty(episodes, agent.embeddings[0], measure).mean()
+            for episodes in (data.episodes(firsts), wandering)
+        )
+        assert 2 * own < other
+
+
+def test_borel_finds_the_task_when_the_data_explores():
+    data, test = point_data(episodes=0, wandering=30)
+    (checkpoint,) = api.train(data, "borel", vae_steps=600, steps=1200)
+    assert api.evaluate(checkpoint, test, "recurrent", episodes=2).scored.mean() > -10

@@ -1,0 +1,136 @@
+"""What reruns, and what does not. The tests share one workspace and each leaves it up to date."""
+
+import json
+
+import minari
+import pandas as pd
+import pytest
+from workspaces import Workspace, jobs_run, stages_run
+
+from omrl_core.data import packed
+
+pytestmark = pytest.mark.xdist_group("caching")
+ALGOS = ["gcc", "focal", "retro"]
+
+
+@pytest.fixture(scope="module")
+def shared(tmp_path_factory):
+    workspace = Workspace(tmp_path_factory.mktemp("caching") / "my runs é", ALGOS, seeds=2)
+    workspace.first_output = workspace.run("dvc", "repro")
+    workspace.first_scores = workspace.contents("reports/scores.csv")
+    workspace.first_params = (workspace.path / "params.yaml").read_bytes()
+    return workspace
+
+
+@pytest.fixture
+def space(shared):
+    yield shared
+    if (shared.path / "params.yaml").read_bytes() != shared.first_params:
+        (shared.path / "params.yaml").write_bytes(shared.first_params)
+        assert jobs_run(shared.run("dvc", "repro")) == {}
+        assert shared.contents("reports/scores.csv") == shared.first_scores
+
+
+def test_algorithms_with_one_learner_share_its_training(space):
+    trained = {stage: n for stage, n in jobs_run(space.first_output).items() if "train" in stage}
+    assert trained == {"train@focal": 2, "train@retro": 2}
+
+
+def test_a_second_run_does_nothing(space):
+    assert stages_run(space.run("dvc", "repro")) == set()
+    assert "About 0 s" in space.run("omrl", "plan")
+
+
+def test_scores_are_the_last_adaptation_episodes_on_the_stored_scale(space):
+    scores, episodes = space.scores(), pd.read_csv(space.path / "reports/adaptation.csv")
+    split = json.loads((space.path / "data/splits/tasks/point-robot/expert.json").read_text())
+    assert len(scores) == len(ALGOS) * 2 * len(split["test"])
+    assert set(scores.task) == set(split["test"]) and not set(scores.task) & set(split["train"])
+    grouped = episodes.sort_values("episode").groupby(["algo", "seed", "task"])
+    scores = scores.set_index(["algo", "seed", "task"]).sort_index()
+    assert grouped["return"].last().tolist() == scores["return"].tolist()
+    assert grouped.size().tolist() == scores.episodes.tolist()
+    dataset = minari.MinariDataset(space.path / "data/minari/omrl/point-robot/expert-v0/data")
+    expected = minari.get_normalized_score(dataset, scores["return"].to_numpy())
+    assert scores.score.tolist() == pytest.approx(expected, abs=1e-4)
+    assert scores.success.isna().all()
+
+
+def test_dvcs_own_views(space):
+    assert "gcc" in space.run("dvc", "metrics", "show")
+    plots = space.run("dvc", "plots", "show", "--json")
+    assert "Score against adaptation episode" in plots and "gcc" in plots
+    assert "task_seed" in space.run("dvc", "exp", "show", "--csv", "--param-deps")
+
+
+def test_selecting_one_algorithm_trains_nothing_and_reports_it_alone(space):
+    assert jobs_run(space.run("dvc", "exp", "run", "-S", "algo=GCC")) == {}
+    assert set(space.scores().algo) == {"gcc"}
+    assert "retro" not in (space.path / "reports/table.md").read_text()
+
+
+def test_an_evaluation_parameter_reruns_only_its_evaluation(space):
+    output = space.run("dvc", "exp", "run", "-S", "algos.gcc.candidates=2")
+    assert stages_run(output) == {"plan", "evaluate@gcc", "report"}
+
+
+def test_a_new_seed_costs_only_itself(space):
+    before = space.scores()
+    space.set(seeds=3, algo="gcc")
+    assert jobs_run(space.run("dvc", "repro")) == {"train@focal": 1, "evaluate@gcc": 1}
+    after = space.scores().query("seed < 2").reset_index(drop=True)
+    assert after.equals(before.query("algo == 'gcc'").reset_index(drop=True))
+
+
+@pytest.mark.parametrize(("file", "edit", "stages"), [
+    ("pipeline/report.py", "EDITED = 1\n", {"report"}),
+    ("omrl_core/report/statistics.py", "EDITED = 1\n", {"report"}),
+    ("omrl_core/learners/context.py", "# only a comment\n", {"plan"}),
+    ("omrl_core/adapt/gcc.py", "EDITED = 1\n", {"plan", "evaluate@gcc"}),
+])  # fmt: skip
+def test_editing_code_reruns_only_what_imports_it(space, file, edit, stages):
+    space.append(file, edit)
+    assert stages_run(space.run("dvc", "repro")) == stages
+
+
+def test_corrupt_test_data_changes_no_checkpoint_and_no_online_return(space):
+    """It is corrupted where it is collected, and a new store makes every later job run again."""
+    models, before = space.contents("data/models/focal/**/*"), space.scores().set_index("algo")
+    tests = json.loads((space.path / "data/splits/tasks/point-robot/expert.json").read_text())[
+        "test"
+    ]
+    (raw,) = (space.path / "data/raw/point-robot").glob("expert-*")
+    dataset = packed.read(raw)
+    for name, extra in {"obs": 1, "actions": 0, "rewards": 0}.items():
+        corrupt = pd.Series(dataset.task).isin(tests).repeat(dataset.lengths + extra).to_numpy()
+        getattr(dataset, name)[corrupt] *= -0.5
+    packed.write(dataset, raw)
+    space.env["OMRL_STORE"] = str(space.path / ".omrl/other")
+    for stage in ("publish", "split", "train focal", "evaluate gcc", "evaluate focal"):
+        assert jobs_run(space.run("python", "-m", "pipeline", *stage.split()))
+    del space.env["OMRL_STORE"]
+
+    def returns(algo):
+        files = sorted(space.path.glob(f"data/results/{algo}/**/scores.csv"))
+        return pd.concat(map(pd.read_csv, files))["return"].tolist()
+
+    assert space.contents("data/models/focal/**/*") == models
+    assert returns("gcc") == before.loc["gcc", "return"].tolist()
+    assert returns("focal") != before.loc["focal", "return"].tolist()  # so the corruption arrived
+    space.run("dvc", "repro")
+    assert space.contents("reports/scores.csv") == space.first_scores
+
+
+def test_online_evaluation_runs_without_the_test_tasks_data(space):
+    (space.path / "data/splits/test/point-robot/expert.safetensors").unlink()
+    space.run("python", "-m", "pipeline", "evaluate", "gcc")
+    assert "is missing" in space.run("python", "-m", "pipeline", "evaluate", "focal", ok=False)
+    space.run("dvc", "repro")
+
+
+def test_pruning_keeps_what_the_selection_needs(space):
+    spare = space.path / ".omrl/jobs/0123"
+    spare.mkdir()
+    space.run("omrl", "store", "--prune")
+    assert not spare.exists()
+    assert "About 0 s" in space.run("omrl", "plan")

@@ -1,0 +1,69 @@
+"""Every algorithm, family and quality, and the three example extensions, at toy size."""
+
+import numpy as np
+import pandas as pd
+from workspaces import Workspace, jobs_run
+
+from omrl_core import names
+from omrl_core.envs.metaworld_names import GOALS
+
+CONTEXTS = {
+    "online": ["gcc", "focal-online", "uncertainty", "macaw-online", "borel", "csro-random"],
+    "offline": [
+        *("focal", "macaw", "classifier", "retro", "unicorn", "csro", "corro"),
+        *("retro-focal", "retro-unicorn"),
+    ],
+    "shifted": ["focal-shifted"],
+    "none": ["blind", "oracle"],
+}
+
+
+def test_every_algorithm_on_a_point_robot_and_a_metaworld_family(tmp_path):
+    space, context = Workspace(tmp_path), {a: c for c, algos in CONTEXTS.items() for a in algos}
+    settings = f"algo={'+'.join(context)}", "family=point-robot+reach"
+    space.run("dvc", "exp", "run", *(word for setting in settings for word in ("-S", setting)))
+    scores = space.scores()
+    assert scores.groupby(["family", "algo"]).size().tolist() == [2] * 2 * len(context)
+    assert scores.context.tolist() == scores.algo.map(context).tolist()
+    online = scores.family.map({"point-robot": 20, "reach": 3})
+    expected = online.where(scores.context == "online", 1 + (scores.context == "shifted"))
+    assert scores.episodes.tolist() == expected.tolist()
+    assert np.isfinite(scores[["return", "score"]]).all(axis=None)
+    assert scores.success.notna().tolist() == (scores.family == "reach").tolist()
+
+
+def test_every_quality_of_every_kind_of_family(tmp_path):
+    families = [name for name in names.BUILT_IN["family"] if name not in GOALS] + ["push"]
+    space = Workspace(tmp_path, ["focal"], family=families, quality=list(names.QUALITIES))
+    space.set(collect={"tasks": 3}, evaluate={"curves": True})
+    space.run("dvc", "repro")
+    scores = space.scores()
+    assert len(scores.groupby(["family", "quality"])) == 4 * len(families)
+    assert np.isfinite(scores["return"]).all()
+    assert set(scores.dropna(subset="critic_reward").family) == {"point-robot-sparse"}
+    curve = pd.read_csv(tmp_path / "data/results/focal/ant-dir/replay/seed0/curves.csv")
+    assert curve.step.tolist() == [10, 20]
+
+
+def test_the_example_extensions_get_rows_and_rerun_only_when_edited(tmp_path):
+    learners = {"focal": {}, "spread": {"base": "context", "objectives": {"lab.spread:Spread": 1}}}
+    algos = {
+        "best": {"learner": "focal", "rule": "lab.best:best_draw"},
+        "spread": {"learner": "spread", "rule": "gcc"},
+    }
+    space = Workspace(tmp_path, learners=learners, algos=algos, algo="best+spread")
+    space.set(family="lab.slide:Slide+point-robot")
+    space.run("dvc", "repro")
+    assert len(space.scores().groupby(["family", "algo"])) == 4
+    assert all(name in (tmp_path / "reports/table.md").read_text() for name in ("slide", "spread"))
+
+    space.append("lab/best.py", "EDITED = 1\n")
+    assert jobs_run(space.run("dvc", "repro")) == {"evaluate@best": 2}
+    file = tmp_path / "lab/spread.py"
+    file.write_text(file.read_text().replace(".relu().square()", ".relu()"))
+    assert jobs_run(space.run("dvc", "repro")) == {"train@spread": 2, "evaluate@spread": 2}
+    file = tmp_path / "lab/slide.py"
+    file.write_text(file.read_text().replace("0.1 * action", "0.2 * action"))
+    rerun = jobs_run(space.run("dvc", "repro"))
+    assert rerun.pop("collect") == 2
+    assert set(rerun.values()) == {1} and len(rerun) == 6

@@ -1,0 +1,50 @@
+"""`omrl check` passes the examples and the built-ins, and catches the usual mistakes."""
+
+import numpy as np
+import pytest
+from workspaces import ROOT
+
+from omrl_core import names
+from omrl_core.checks import check
+from omrl_core.errors import OmrlError
+
+EXAMPLES = ["lab.spread:Spread", "lab.best:best_draw", "lab.slide:Slide"]
+BUILT_IN = [
+    names.reference(kind, name) for kind in ("objective", "rule") for name in names.BUILT_IN[kind]
+]
+
+
+@pytest.mark.parametrize(
+    "reference", [*EXAMPLES, *BUILT_IN, "omrl_core.envs.point:PointRobotSparse"]
+)
+def test_sound_components_pass(reference):
+    assert len(list(check(reference))) >= 4
+
+
+@pytest.mark.parametrize(("example", "old", "new", "message"), [
+    (0, ".mean((1, 2))", ".mean()", "one value per seed"),
+    (0, " + 1e-6", "", "gradient are finite"),
+    (0, "encoding.z, ", "encoding.z.detach(), ", "has a gradient"),
+    (0, "encoding.z, ", "encoding.z * encoding.z.std(), ", "same beside others as alone"),
+    (0, "encoding.tasks", "encoding.task", r"failed at broken\w+.py, line \d+: AttributeError"),
+    (1, "trial.budget", "trial.budget + 1", "more than its 19 adaptation episodes"),
+    (1, "trial.rng)", "np.random.default_rng())", "same seed gives the same returns"),
+    (1, "    draws =", "    trial.offline()\n    draws =", "may not ask"),
+    (1, "    draws =", "    agent.embeddings.add_(1)\n    draws =", "leaves the agent unchanged"),
+    (2, "default_rng(seed)", "default_rng()", "same seed gives the same tasks"),
+    (2, "[:, 0]", "", r"rewards and terminations \[tasks\]"),
+    (2, "0.1 * action", "0.1 * action + np.random.random()", "fix an episode"),
+    (2, "0.1 * action", "0.1 * action.mean()", "same beside others as alone"),
+])  # fmt: skip
+def test_a_mistake_is_named(example, old, new, message, tmp_path, monkeypatch):
+    module, _, name = EXAMPLES[example].partition(":")
+    source = (ROOT / module.replace(".", "/")).with_suffix(".py").read_text()
+    broken = f"broken{abs(hash((old, new)))}"
+    (tmp_path / f"{broken}.py").write_text(source.replace(old, new))
+    monkeypatch.syspath_prepend(tmp_path)
+    with pytest.raises(OmrlError, match=message):
+        list(check(f"{broken}:{name}"))
+
+
+def test_the_examples_are_short():
+    assert np.max([len(path.read_text().splitlines()) for path in (ROOT / "lab").glob("*.py")]) < 40

@@ -1,0 +1,97 @@
+"""Samplers on ragged data whose observations spell out their task, episode and step."""
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from omrl_core.adapt.contexts import random_trajectory, random_transitions
+from omrl_core.agents.base import counted_steps, transitions
+from omrl_core.compute.streams import Streams
+from omrl_core.data.dataset import Dataset, Meta
+from omrl_core.data.sampler import Sampler
+from omrl_core.data.splits import held_out, split
+from omrl_core.errors import OmrlError
+
+episode = st.tuples(st.integers(1, 6), st.booleans())
+layouts = st.lists(st.lists(episode, min_size=1, max_size=4), min_size=2, max_size=5)
+seeds = st.integers(0, 1000)
+
+
+def labelled(layout):
+    rows = [(task, *one) for task, episodes in enumerate(layout) for one in episodes]
+    task, lengths, terminated = map(np.array, zip(*rows, strict=True))
+    obs = np.array([(task[e], e, t) for e, n in enumerate(lengths) for t in range(n + 1)], "f4")
+    code = np.array([10 * e + t for e, n in enumerate(lengths) for t in range(n)], "f4")
+    meta = Meta("toy", "expert", 6, list(range(len(layout))))
+    arrays = obs, code[:, None] / 1000, code, lengths, terminated, task, -np.ones_like(task)
+    return Dataset(meta, *arrays, dense_rewards=-code).checked("toy")
+
+
+def assert_whole_transitions(batch, tasks, data):
+    task, episode, step = batch.obs.long().unbind(-1)
+    assert (task == tasks[..., None]).all()
+    assert torch.equal(batch.next_obs, batch.obs + torch.tensor([0, 0, 1]))
+    assert torch.equal(batch.rewards, 10.0 * episode + step)
+    assert torch.allclose(1000 * batch.actions[..., 0], batch.rewards)
+    last = step + 1 == torch.tensor(data.lengths)[episode]
+    assert torch.equal(batch.done.bool(), last & torch.tensor(data.terminated)[episode])
+
+
+@given(layouts, seeds, st.sampled_from(["anywhere", "consecutive", "trajectory"]), st.booleans())
+def test_batches_hold_whole_transitions_of_the_asked_tasks(layout, seed, how, repeats):
+    data = labelled(layout)
+    sampler = Sampler(data, Streams([seed, seed + 1]), normalise=False, dense_critic=True)
+    tasks = sampler.tasks(3, repeats)
+    rows = getattr(sampler, how)(tasks, 9)
+    assert repeats or all(len(set(row)) == min(3, len(layout)) for row in tasks.tolist())
+    assert_whole_transitions(sampler.context(rows), tasks, data)
+    assert torch.equal(sampler.batch(rows).rewards, -sampler.context(rows).rewards)
+
+
+@given(layouts, seeds)
+def test_every_row_can_be_drawn_and_a_trajectory_is_all_of_one_episode(layout, seed):
+    data = labelled(layout)
+    sampler = Sampler(data, Streams([seed]), normalise=False, dense_critic=False)
+    rows = sampler.anywhere(sampler.every_task(), 2000)
+    assert rows.unique().tolist() == list(range(len(data.rewards)))
+    assert torch.equal(sampler.batch(rows).rewards, sampler.context(rows).rewards)
+    for obs in sampler.context(sampler.trajectory(sampler.every_task(), 6)).obs[0].long():
+        (episode,) = obs[:, 1].unique().tolist()
+        assert obs[:, 2].unique_consecutive().tolist() == list(range(data.lengths[episode]))
+
+
+@given(layouts, seeds, st.sampled_from([None, 1, 7]))
+def test_offline_contexts_hold_whole_transitions_of_each_task(layout, seed, n):
+    data, rng = labelled(layout), np.random.default_rng(seed)
+    context = random_transitions(data, n, rng) if n else random_trajectory(data, rng)
+    steps, weights = counted_steps(context)
+    assert (weights.sum(1) == (n or context.episodes.lengths[:, 0])).all()
+    batch = transitions(context, steps, Sampler(data, Streams([0]), False, False).normaliser)
+    counted = torch.from_numpy(weights > 0)
+    batch = type(batch)(*(part[0][counted][:, None] for part in batch))
+    assert_whole_transitions(batch, counted.nonzero()[:, 0], data)
+
+
+@given(layouts, seeds)
+def test_a_split_parts_the_tasks_and_loses_nothing(layout, seed):
+    data = labelled(layout)
+    train, test = split(data, len(layout) // 2, seed)
+    assert sorted(train.meta.task_ids + test.meta.task_ids) == data.meta.task_ids
+    assert sorted([*train.rewards, *test.rewards]) == sorted(data.rewards)
+    for part in (train, test):
+        assert set(part.checked("part").obs[:, 0]) == set(part.meta.task_ids)
+
+
+def test_splits_depend_on_the_seed_alone():
+    assert held_out(50, 10, 0) == held_out(50, 10, 0) != held_out(50, 10, 1)
+    with pytest.raises(OmrlError, match="nearest valid value is 4"):
+        held_out(5, 5, 0)
+
+
+def test_rewards_are_not_centred_where_episodes_can_end_early():
+    for ends in (False, True):
+        sampler = Sampler(labelled([[(6, ends)], [(6, False)]]), Streams([0]), True, False)
+        assert sampler.critic_rewards.std(correction=0).item() == pytest.approx(1)
+        assert (abs(sampler.critic_rewards.mean()) > 1) == ends

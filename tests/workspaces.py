@@ -1,0 +1,81 @@
+"""A copy of the project in a temporary folder, driven through the real `dvc` and `omrl`."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+from ruamel.yaml import YAML
+
+ROOT = Path(__file__).parents[1]
+COPIED = [
+    *("omrl_core", "pipeline", "lab", "params.yaml", "dvc.yaml", "requirements.lock"),
+    *(".gitignore", ".dvcignore", ".dvc/config", ".dvc/.gitignore", ".dvc/plots"),
+    "data/imported/README.md",
+]
+
+
+class Workspace:
+    def __init__(self, path, keep=None, **params):
+        """`keep` lists the algorithms to leave in params.yaml; fewer stages run sooner."""
+        self.path = path
+        for name in COPIED:
+            (path / name).parent.mkdir(parents=True, exist_ok=True)
+            if (ROOT / name).is_dir():
+                junk = shutil.ignore_patterns("__pycache__")
+                shutil.copytree(ROOT / name, path / name, symlinks=True, ignore=junk)
+            else:
+                shutil.copy(ROOT / name, path / name)
+        self.env = {k: v for k, v in os.environ.items() if not re.match("MINARI|OMRL|DVC", k)} | {
+            "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+            "DVC_SITE_CACHE_DIR": str(path / ".dvc/tmp/site"),
+        }
+        if keep:
+            algos = {name: self.params()["algos"][name] for name in keep}
+            learners = {
+                a["learner"]: self.params()["learners"][a["learner"]] for a in algos.values()
+            }
+            params = {"algos": algos, "learners": learners, "algo": "+".join(keep), **params}
+        self.set(suite="smoke", **params)
+        self.run("git", "init", "-q")
+        self.run("git", "config", "user.name", "test")
+        self.run("git", "config", "user.email", "test@localhost")
+        self.run("git", "add", "-A")
+        self.run("git", "commit", "-qm", "Start")
+
+    def params(self):
+        return YAML(typ="safe").load(self.path / "params.yaml")
+
+    def set(self, **params):
+        YAML(typ="safe").dump(self.params() | params, self.path / "params.yaml")
+
+    def append(self, file, text):
+        with (self.path / file).open("a") as out:
+            out.write(text)
+
+    def run(self, *command, ok=True):
+        done = subprocess.run(command, cwd=self.path, env=self.env, text=True, capture_output=True)
+        assert (done.returncode == 0) == ok, done.stdout + done.stderr
+        return done.stdout + done.stderr
+
+    def scores(self):
+        return pd.read_csv(self.path / "reports/scores.csv")
+
+    def contents(self, pattern):
+        files = {p: p.read_bytes() for p in self.path.glob(pattern) if p.is_file()}
+        assert files
+        return {path.relative_to(self.path): content for path, content in files.items()}
+
+
+def stages_run(output):
+    return set(re.findall(r"Running stage '(.+?)'", output))
+
+
+def jobs_run(output):
+    """How many jobs each stage computed, where it computed any."""
+    return {
+        stage: int(n) for stage, n in re.findall(r"(\S+): ([1-9]\d*) of \d+ jobs to run", output)
+    }
