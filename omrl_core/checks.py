@@ -77,7 +77,7 @@ def _objective(reference: str) -> Iterator[str]:
     yield _holds(gradient.any(), "the gradient reaches the encoder", "Use `z` or `each`.")
 
     together, alone = (train(data, recipe, seeds, "cpu")[-1] for seeds in ([0, 1], [1]))
-    pairs = zip(*(t.checkpoint.agent.encoder.parameters() for t in (together, alone)), strict=True)
+    pairs = zip(*(t.checkpoint.agent.parameters() for t in (together, alone)), strict=True)
     yield _holds(
         all(torch.allclose(first, second, atol=1e-5) for first, second in pairs),
         "a seed trains the same beside others as alone",

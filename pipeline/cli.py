@@ -30,6 +30,16 @@ def main(argv: Sequence[str] | None = None) -> None:
     dataset_cli.add_parser(commands)
     report_cli.add_parser(commands)
 
+    render = commands.add_parser("render", help="film an adaptation in a MuJoCo family")
+    render.add_argument("family")
+    render.add_argument("--algo", default="gcc", help="default: gcc")
+    render.add_argument("--quality", help="default: the first that was run")
+    render.add_argument("--seed", type=int, default=0, help="default: 0")
+    render.add_argument("--task", type=int, help="as in scores.csv; default: the first test task")
+    render.add_argument("--every", type=int, help="steps per frame; default: 50 frames an episode")
+    render.add_argument("--out", type=Path, help="default: FAMILY-ALGO.mp4")
+    render.set_defaults(run=_render)
+
     check = commands.add_parser("check", help="test your own objective, rule or task family")
     check.add_argument("component", metavar="module:object")
     check.set_defaults(run=_check)
@@ -84,6 +94,12 @@ def _store(args: Namespace) -> None:
     from .planning.status import show_store
 
     show_store(args.prune)
+
+
+def _render(args: Namespace) -> None:
+    from .render import render
+
+    render(args)
 
 
 def _check(args: Namespace) -> None:

@@ -70,6 +70,11 @@ class Workspace:
         return {path.relative_to(self.path): content for path, content in files.items()}
 
 
+def blocks(page, language):
+    """The code blocks of one language in a page of the manual."""
+    return re.findall(f"```{language}\n(.*?)```", (ROOT / f"docs/{page}.md").read_text(), re.DOTALL)
+
+
 def stages_run(output):
     return set(re.findall(r"Running stage '(.+?)'", output))
 

@@ -45,7 +45,7 @@ def fit(
     scratch: Path | None = None,
     progress: Callable[[float], None] = lambda fraction: None,
 ) -> History:
-    """Run the phases, keeping `snapshots` evenly spaced exports from within the one named policy."""
+    """Run the phases, keeping `snapshots` evenly spaced exports from the one named policy."""
     optimisers = [module for module in learner.modules() if isinstance(module, Adam)]
     resume, history, done, resumed = Resume(scratch), History(), 0, 0
     if saved := resume.load():

@@ -88,7 +88,8 @@ class ContextLearner(Learner):
         ]
 
     def update(self, step: int) -> Metrics:
-        context, metrics = self.next_context(step), {}
+        context = self.next_context(step)
+        metrics: Metrics = {}
         if step % self.encoder_period == 0 and not self.pretrain_steps:
             each, metrics = self.update_encoder(context, step // self.encoder_period)
         else:

@@ -83,7 +83,7 @@ class Macaw(Learner):
         )
 
     def losses(self, inner: Experience, outer: Experience) -> tuple[Tensor, Tensor]:
-        """The adapted value's and policy's losses on a new batch, differentiable through the step."""
+        """The adapted value's and policy's losses on a new batch, through the inner step."""
         agent = self.agent
         gradient, value, policy = agent.adapt(inner)
         target = agent.bootstrapped(agent.value_net.stepped(gradient, TARGET_SHARE), outer)

@@ -37,7 +37,7 @@ class Tags:
     def of(
         family: TaskFamily | None, quality: str, preset: str, protocol: str, smoke: bool = False
     ) -> "Tags":
-        """Both papers use Meta-World, so there `protocol` chooses; other families have their own."""
+        """Both papers use Meta-World, so there `protocol` chooses. Others have their own."""
         if family is None:
             return Tags(preset, "", "custom", protocol, quality, smoke)
         protocol = protocol if family.group == "metaworld" else family.protocol

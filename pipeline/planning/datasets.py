@@ -102,7 +102,8 @@ class Datasets:
                 spec = {"use": use, "family": family.name, "task_seed": self.top["task_seed"]}
                 spec |= {**order, "device": self.device}
                 file = f"{wanted}.safetensors"
-                path = f"data/raw/{family.name}/{wanted}-{order['start']:04}-{digest(spec)[:8]}.safetensors"
+                part = f"{wanted}-{order['start']:04}-{digest(spec)[:8]}"
+                path = f"data/raw/{family.name}/{part}.safetensors"
                 label = f"{family.name} tasks {order['start']} to {order['stop'] - 1}"
                 cost = estimates.collection(family, order, wanted)
                 self.schedule.add("collect", label, spec, {}, {file: path}, cost, family.simulators)

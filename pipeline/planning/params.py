@@ -81,7 +81,7 @@ class Params:
     def runs(self) -> list[Run]:
         """The suite's runs, with `family`, `quality` and `algo` replacing its choices.
 
-        A chosen family keeps what the suite runs on it; one that the suite lacks gets its first row.
+        A chosen family keeps what the suite runs on it; any other gets the suite's first row.
         """
         chosen = {key: _listed(self.top[key], key) for key in _BLOCK if self.top[key] is not None}
         where = f"suites.{self.top['suite']}"

@@ -118,12 +118,16 @@ def _paths(outcome: Outcome, split: Mapping[str, Any], train: Dataset) -> Rows:
 
     rows, last = [], train.episodes(np.cumsum(np.bincount(train.task)) - 1)
     for i, (task, goal) in enumerate(zip(split["train"], np.array(train.meta.tasks), strict=True)):
-        facts = {"episode": 1, "return": round(last.returns[i], 3), "uncertainty": None}
+        facts: dict[str, Any] = {
+            "episode": 1,
+            "return": last.returns[i].round(3),
+            "uncertainty": None,
+        }
         rows.append(row(goal, last.obs[i], task=task, source="dataset", **facts))
     count = len(split["test"])
     for i in np.unique(np.linspace(0, count, DRAWN_TASKS + 2)[1:-1].astype(int)):
         for episode, run in enumerate(outcome.rollouts):
-            facts = {"episode": episode + 1, "return": round(run.episodes.returns[i], 3)}
+            facts = {"episode": episode + 1, "return": run.episodes.returns[i].round(3)}
             facts["uncertainty"] = _uncertainty(outcome, i, episode)
             origin = {"task": split["test"][i], "source": "adaptation"}
             rows.append(row(split["test_tasks"][i], run.episodes.obs[i], **origin, **facts))

@@ -2,10 +2,12 @@
 
 import numpy as np
 import pandas as pd
-from workspaces import Workspace, jobs_run
+from ruamel.yaml import YAML
+from workspaces import Workspace, blocks, jobs_run
 
 from omrl_core import names
 from omrl_core.envs.metaworld_names import GOALS
+from omrl_core.presets.layers import merge
 
 CONTEXTS = {
     "online": ["gcc", "focal-online", "uncertainty", "macaw-online", "borel", "csro-random"],
@@ -46,13 +48,10 @@ def test_every_quality_of_every_kind_of_family(tmp_path):
 
 
 def test_the_example_extensions_get_rows_and_rerun_only_when_edited(tmp_path):
-    learners = {"focal": {}, "spread": {"base": "context", "objectives": {"lab.spread:Spread": 1}}}
-    algos = {
-        "best": {"learner": "focal", "rule": "lab.best:best_draw"},
-        "spread": {"learner": "spread", "rule": "gcc"},
-    }
-    space = Workspace(tmp_path, learners=learners, algos=algos, algo="best+spread")
-    space.set(family="lab.slide:Slide+point-robot")
+    space = Workspace(tmp_path, ["focal"])
+    (example,) = blocks("extending", "yaml")
+    space.set(**merge(space.params(), YAML(typ="safe").load(example)))
+    assert "ok: " in space.run("omrl", "check", "lab.slide:Slide")
     space.run("dvc", "repro")
     assert len(space.scores().groupby(["family", "algo"])) == 4
     assert all(name in (tmp_path / "reports/table.md").read_text() for name in ("slide", "spread"))

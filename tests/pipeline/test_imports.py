@@ -56,7 +56,7 @@ def uncovered(stage, entries):
 
 def test_plan_depends_on_all_the_code_that_it_fingerprints():
     library = [module for module in modules("omrl_core") if ".report" not in module]
-    entries = set(library) - {"omrl_core.api", "omrl_core.checks"}
+    entries = set(library) - {"omrl_core.api", "omrl_core.checks", "omrl_core.video"}
     entries |= {*modules("pipeline/stages"), "pipeline.planning.plan", "pipeline.running.stage"}
     assert uncovered("plan", entries) == []
 
