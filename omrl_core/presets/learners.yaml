@@ -51,9 +51,10 @@ policy:
     bc: {lr: 3.0e-3}
   fast point:
     steps: 2000
-    batch: 16
-    policy: {width: 64, depth: 2}
-    brac: {discount: 0.7, target_rate: 0.05, alpha: 0.2}
+    tasks: 32
+    batch: 8
+    policy: {width: 64}
+    brac: {discount: 0.7, target_rate: 0.05, alpha: 0.3}
     sac: {discount: 0.7, target_rate: 0.05, temperature: 0.002}
     td3bc: {discount: 0.7, target_rate: 0.05}
     iql: {discount: 0.7, target_rate: 0.05}
@@ -84,11 +85,12 @@ context:
       infonce: {weight: 0, vae_steps: 1000, vae_width: 64, vae_latent: 5, vae_lr: 3.0e-3, negatives: 8,
                 kl_weight: 0.01, reward_noise: 1}
   fast retro: {context: trajectory}
-  fast point: {context: trajectory, context_size: null}
+  fast point: {context_size: null}
 
 focal:
   base: context
   all: {objectives: {metric: 1}}
+  fast point: {encoder_lr: 5.0e-4}
   paper gcc: {objectives: {metric: 10}}
   paper gcc metaworld: {objectives: {metric: 1000}}
 
@@ -189,13 +191,20 @@ borel:
     vae_steps: 1000
     vae_trajectories: 16
     vae_lr: 3.0e-3
+    kl_weight: 1.0e-4
     window: 50
     beliefs: 8
     decoded: 16
     decoder_sees_action: true
   fast point:
+    steps: 2000
     policy: {width: 64}
-    sac: {width: 64, lr: 3.0e-3, discount: 0.8, target_rate: 0.05, temperature: 0.01}
+    sac: {width: 64, lr: 3.0e-3, discount: 0.5, target_rate: 0.05, temperature: 0.01}
+    vae_steps: 5000
+    vae_trajectories: 32
+    vae_lr: 5.0e-3
+    beliefs: 4
+    decoded: 20
     decoder_sees_action: false
 
 # In the smoke suite these replace the options of the same name, in every learner and component.

@@ -4,6 +4,7 @@ import contextlib
 import signal
 import subprocess
 import time
+from functools import partial
 
 import psutil
 import pytest
@@ -28,7 +29,11 @@ def space(tmp_path_factory):
 def part_way(space, store):
     """The train stage and its workers, once some work has been saved."""
     space.env |= {"OMRL_STORE": str(store), "OMRL_WORKERS": "1"}
-    stage = psutil.Popen(TRAIN, cwd=space.path, env=space.env, stderr=subprocess.PIPE, text=True)
+    # A test run that was started in the background passes on an ignored SIGINT.
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    stage = psutil.Popen(
+        TRAIN, cwd=space.path, env=space.env, stderr=subprocess.PIPE, text=True, preexec_fn=heed
+    )
     try:
         while not list(store.glob("scratch/*/resume.safetensors")):
             assert stage.poll() is None
