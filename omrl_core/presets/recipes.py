@@ -19,7 +19,11 @@ from omrl_core.presets.layers import Settings, builtin, merge, settle
 from omrl_core.resolve import Count, Natural, Weight, checked, load, options, parameters
 
 PRESETS, PROTOCOLS = ("fast", "paper"), ("gcc", "retro")
-GIVES = {"scripted": ["expert"], "shared-sac": ["expert", "medium"], "uniform": ["random"]}
+GIVES = {
+    "scripted": ["expert", "medium"],
+    "shared-sac": ["expert", "medium"],
+    "uniform": ["random"],
+}
 
 
 @dataclass(frozen=True)

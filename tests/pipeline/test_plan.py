@@ -140,7 +140,7 @@ def test_any_spelling_of_a_list_of_names(chosen, separator, spell):
     ({"evaluate": {"episodes": 0}}, "evaluate.episodes: 0 .* nearest valid value is 1"),
     ({"collect": {"episode": 5}}, "collect: 'episode' .* 'episodes'"),
     ({"collect": {"test_tasks": 100}}, "collect.test_tasks: .* nearest valid value is 99"),
-    ({"collect": {"collector": "scripted"}}, "only Meta-World's expert data"),
+    ({"collect": {"collector": "scripted"}}, "only Meta-World's expert and medium data"),
     ({"collect": {"collector": "uniform"}}, "collect.collector: 'uniform' gives only random"),
     ({"collect": {"episodes": 10**9}}, "needs about [0-9,]+ GB"),
     ({"learners": {"focal": {"encoder_rl": 1}}}, "learners.focal: 'encoder_rl' .* 'encoder_lr'"),
