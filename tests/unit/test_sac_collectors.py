@@ -57,7 +57,7 @@ def test_sac_learns_every_task():
     order = order_for("point-robot", [0, 1, 2, 3], episodes=10, warn=warnings.append)
     data = sac(order, **preset("point-robot", "fast")["sac"])
     assert_expert_then_medium(order, data)
-    replay = data["replay"].returns.reshape(4, 80)
+    replay = data["replay"].returns.reshape(4, -1)
     assert replay[:, :10].mean() < -18 and replay[:, -10:].mean() > -6
     assert not warnings
 
