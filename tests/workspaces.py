@@ -33,18 +33,19 @@ class Workspace:
             "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
             "DVC_SITE_CACHE_DIR": str(path / ".dvc/tmp/site"),
         }
-        if keep:
-            algos = {name: self.params()["algos"][name] for name in keep}
-            learners = {
-                a["learner"]: self.params()["learners"][a["learner"]] for a in algos.values()
-            }
-            params = {"algos": algos, "learners": learners, "algo": "+".join(keep), **params}
-        self.set(suite="smoke", **params)
+        self.set(**{"suite": "smoke", **(self.only(keep) if keep else {}), **params})
         self.run("git", "init", "-q")
         self.run("git", "config", "user.name", "test")
         self.run("git", "config", "user.email", "test@localhost")
         self.run("git", "add", "-A")
         self.run("git", "commit", "-qm", "Start")
+
+    def only(self, keep):
+        """The parameters that select these algorithms and drop the others' stages."""
+        params = self.params()
+        algos = {name: params["algos"][name] for name in keep}
+        learners = {algo["learner"]: params["learners"][algo["learner"]] for algo in algos.values()}
+        return {"algos": algos, "learners": learners, "algo": "+".join(keep)}
 
     def params(self):
         return YAML(typ="safe").load(self.path / "params.yaml")

@@ -112,7 +112,7 @@ def learner(name: str, tags: Tags, changes: Mapping[str, Any], where: str = "lea
     changes = dict(changes)
     base = names.canonical(changes.pop("base", name))
     if base not in learners():
-        raise unknown(f"{where}.base", base, learners())
+        raise unknown(where if where == "learner" else f"{where}.base", base, learners())
     settings = merge(_inherited(base, tags), _spelt_out(changes, where))
 
     flags = {"normalise": bool, "dense_critic": bool, "bfloat16": bool, "snapshots": Natural}

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 import psutil
+from safetensors import SafetensorError
 from tqdm import tqdm
 
 from omrl_core.errors import OmrlError
@@ -128,7 +129,7 @@ def _attempt(group: Group, store: Store, progress: Callable[[float], None]) -> s
         module.run(Work(job.spec, inputs, outs, scratch, progress))
         for key, member in group.items():
             store.add(key, outs[member.seed])
-    except (OmrlError, OSError) as error:
+    except (OmrlError, OSError, SafetensorError) as error:
         return f"{job.label}: {error}"
     except Exception:  # a bug, here or in an extension: its author needs the traceback
         return f"{job.label}:\n{traceback.format_exc()}"

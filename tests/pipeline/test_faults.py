@@ -91,3 +91,28 @@ def test_one_diverging_seed_fails_loudly_and_the_others_are_kept(tmp_path):
     assert "nan on point-robot (expert), seed 1: seed 1 diverged at step 0" in output
     assert "Traceback" not in output and not (tmp_path / "reports/scores.csv").exists()
     assert jobs_run(space.run("dvc", "repro", ok=False)) == {"train@nan": 1}
+
+
+def test_a_full_disk_fails_plainly_and_leaves_nothing_taken_as_done(space, tmp_path):
+    space.env["OMRL_STORE"] = str(tmp_path)
+    output = space.run("bash", "-c", f"ulimit -f 16; {' '.join(TRAIN)}", ok=False)
+    assert "File too large" in output and "Traceback" not in output
+    assert not list(tmp_path.glob("jobs/*"))
+    space.run(*TRAIN)
+    assert space.contents("data/models/**/*") == space.models
+
+
+def test_two_experiments_that_need_one_job_compute_it_once(tmp_path):
+    space = Workspace(tmp_path / "space", ["gcc", "focal"])
+    # Every training leaves a line, and lasts long enough for the other experiment to want it.
+    space.append(
+        "pipeline/stages/train.py",
+        f"def run(work, real=run):\n"
+        f"    print(file=open({str(tmp_path / 'trainings')!r}, 'a'), flush=True)\n"
+        f"    time.sleep(3)\n"
+        f"    real(work)\n",
+    )
+    space.run("dvc", "exp", "run", "--queue", "-S", "algo=gcc,focal", "evaluate")
+    space.run("dvc", "exp", "run", "--run-all", "--jobs", "2")
+    assert space.run("dvc", "queue", "status").count("Success") == 2
+    assert (tmp_path / "trainings").read_text() == "\n"

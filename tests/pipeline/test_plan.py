@@ -2,15 +2,19 @@
 
 import json
 import shutil
+from dataclasses import replace
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from ruamel.yaml import YAML
+from toys import point_data
 from workspaces import ROOT
 
 from omrl_core import names
+from omrl_core.data import header, minari_io
 from omrl_core.errors import OmrlError
 from omrl_core.presets.layers import merge
 from pipeline.planning import params, plan
@@ -199,3 +203,28 @@ def test_grouping_runs_each_job_once_and_batches_only_seeds_of_one_training(trai
     assert sorted(key for group in groups for key in group) == sorted(planned)
     assert all(len({job.spec["index"] for job in group.values()}) == 1 for group in groups)
     assert len(groups) >= min(workers, len(planned)) and max(map(len, groups)) <= 8
+
+
+def test_a_jobs_key_covers_parameters_code_inputs_and_simulator_versions(monkeypatch):
+    planned = jobs(family="reach", algo="gcc")
+    for stage in ("collect", "evaluate/gcc"):
+        assert {"metaworld", "mujoco", "numpy", "torch"} <= set(planned[stage][0].packages)
+    job = planned["evaluate/gcc"][0]
+    digests = dict.fromkeys(job.inputs.values(), "a")
+    keys = [job.key(digests), *(job.key(digests | {path: "b"}) for path in digests)]
+    keys += [replace(job, **change).key(digests) for change in ({"spec": {}}, {"code": ""})]
+    monkeypatch.setattr(
+        "pipeline.running.job._version", lambda name: name == "mujoco" or version(name)
+    )
+    assert len({*keys, job.key(digests)}) == len(keys) + 1
+
+
+def test_a_dataset_cannot_name_code_outside_the_extensions_folder(monkeypatch):
+    data, _ = point_data()
+    minari_io.write(data, Path("data/imported"), "omrl/mine/expert-v0")
+    assert "evaluate/gcc" in jobs(family="mine", algo="gcc")
+    found = header.read(Path("data/imported"), "omrl/mine/expert-v0")
+    hostile = replace(found, meta=replace(found.meta, environment="os:system"))
+    monkeypatch.setattr(header, "read", lambda root, id: hostile)
+    with pytest.raises(OmrlError, match="neither built in nor a file in 'lab'"):
+        jobs(family="mine", algo="gcc")

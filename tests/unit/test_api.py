@@ -1,0 +1,70 @@
+import hashlib
+import re
+
+import numpy as np
+import pytest
+from toys import point_data
+from workspaces import ROOT
+
+from omrl_core import api, names
+from omrl_core.errors import OmrlError
+from omrl_core.presets import recipes
+
+BRIEF = {"random_episodes": 2, "iterations": 2, "updates_per_iteration": 1, "checkpoints": 1}
+
+
+def test_a_dataset_regenerates_from_its_settings_to_a_pinned_digest():
+    data = api.collect("point-robot", "random", tasks=4, episodes=3, sac=BRIEF)
+    values = np.concatenate([data.obs.ravel(), data.actions.ravel(), data.rewards.round(3)])
+    assert hashlib.sha256(values.tobytes()).hexdigest()[:16] == "f0642ea13123fae6"
+
+
+def test_the_expert_data_scores_one_and_random_actions_zero():
+    family, changes = names.family("point-robot"), {"tasks": 4, "episodes": 10, "sac": BRIEF}
+    for quality, expected in {"expert": 1, "random": 0}.items():
+        data = api.collect("point-robot", quality, **changes)
+        scale = np.mean(data.meta.expert_returns), np.mean(data.meta.random_returns)
+        assert family.score(data.returns, *scale).mean() == pytest.approx(expected, abs=1e-9)
+
+
+def test_the_api_refuses_what_would_give_a_wrong_number():
+    train, test = point_data()
+    (checkpoint,) = api.train(train, "focal", steps=1)
+    with pytest.raises(OmrlError, match="were trained on"):
+        api.evaluate(checkpoint, train)
+    with pytest.raises(OmrlError, match="the rule maml cannot adapt"):
+        api.evaluate(checkpoint, test, "maml")
+    with pytest.raises(OmrlError, match="horizon=10"):
+        api.evaluate(checkpoint, point_data("point-robot-short")[1])
+    with pytest.raises(OmrlError, match="Did you mean 'steps'"):
+        api.train(train, "focal", step=1)
+    with pytest.raises(OmrlError, match="'focall' is not known. Did you mean 'focal'"):
+        api.train(train, "focall")
+
+
+def test_the_paper_presets_are_those_in_the_manual():
+    rows = re.findall(
+        r"^\| `(\S+)` on `(\S+)` \| (.+) \|$", (ROOT / "docs/methods.md").read_text(), re.M
+    )
+    assert len(rows) == 5
+    for learner, family, documented in rows:
+        tags = recipes.Tags.of(names.family(family), "expert", "paper", "gcc")
+        found = recipes.learner(learner, tags, {})["options"]
+        brac, (objective,) = found["backbone"]["options"], found["objectives"].values()
+        cells = [
+            f"{found['steps']:,}",
+            found["context_size"] or "1 episode",
+            "{depth}×{width} → {latent}".format(**found["encoder"]),
+            f"{objective['weight']:g}",
+            "{depth}×{width}".format(**found["policy"]),
+            brac["discount"],
+            f"{brac['reward_scale']:g}",
+            brac["divergence"],
+        ]
+        assert " | ".join(map(str, cells)) == documented
+        assert (found["tasks"], found["batch"], found["encoder_lr"], brac["lr"]) == (
+            16,
+            256,
+            3e-4,
+            3e-4,
+        )
