@@ -116,6 +116,7 @@ metaworld: {reference_episodes: 1, shard: 10}
 metaworld gcc: {tasks: 50, test_tasks: 10}
 metaworld expert: {collector: scripted}
 metaworld medium: {scripted: {medium: true}}
+fast metaworld medium: {collector: scripted}  # a short SAC run may never get halfway
 paper metaworld:
   sac: {<<: *corro, iterations: 275, updates_per_iteration: 500}
 fast metaworld:
