@@ -23,6 +23,7 @@ fast:
     updates_per_iteration: 12
 fast point: &point
   sac: {anneal: true, cooling: 0.1, policy_period: 2, random_episodes: 100}
+  shared-sac: {<<: *quick, width: 64, batch: 256, lr: 3.0e-3, anneal: true, cooling: 0.1}
 fast custom: *point
 paper point gcc:
   shard: 5

@@ -78,8 +78,8 @@ context:
     encoder: {latent: 32, width: 128}
   fast:
     context_size: 32
-    encoder_lr: 2.0e-3
-    encoder: {latent: 8, width: 64, depth: 2}
+    encoder_lr: 5.0e-4  # faster, and the classifier's z saturates with far-apart tasks merged
+    encoder: {latent: 20, width: 64, depth: 2}
     objectives:
       club: {weight: 0, width: 64, depth: 2, lr: 1.0e-3}
       infonce: {weight: 0, vae_steps: 1000, vae_width: 64, vae_latent: 5, vae_lr: 3.0e-3, negatives: 8,
@@ -90,7 +90,6 @@ context:
 focal:
   base: context
   all: {objectives: {metric: 1}}
-  fast point: {encoder_lr: 5.0e-4}
   paper gcc: {objectives: {metric: 10}}
   paper gcc metaworld: {objectives: {metric: 1000}}
 
@@ -135,7 +134,6 @@ corro:
     pretrain_steps: 600
     standardise_frozen: true
     encoder_lr: 1.0e-3
-    encoder: {latent: 20}
   # Where tasks' states do not overlap, (s, a) fixes the reward and the generator copies the anchor.
   fast expert: &noise {objectives: {infonce: {source: noise}}}
   fast medium: *noise
@@ -147,7 +145,7 @@ retro-unicorn: {base: unicorn, all: {encoder_period: 2}}
 classifier-half-lr:
   base: classifier
   paper: {encoder_lr: 1.5e-4}
-  fast: {encoder_lr: 1.0e-3}
+  fast: {encoder_lr: 2.5e-4}
 
 blind: {base: policy, all: {learner: blind}}
 oracle: {base: policy, all: {learner: oracle}}
