@@ -1,6 +1,7 @@
 """omrl from Python, without DVC: the same presets and code as the pipeline."""
 
 import json
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -22,8 +23,16 @@ from omrl_core.presets import recipes
 from omrl_core.resolve import Count, Natural, checked
 
 
-def load_dataset(id: str, root: Path | str = "data/minari") -> Dataset:
-    return minari_io.read(Path(root), ids.typed(id))
+def load_dataset(id: str, root: Path | str | None = None, family: str | None = None) -> Dataset:
+    """A dataset whose tasks need a family of your own opens only if `family` names it too."""
+    root = root or os.environ.get("MINARI_DATASETS_PATH") or "data/minari"
+    dataset = minari_io.read(Path(root), ids.typed(id))
+    if not minari_io.built_in(dataset.meta) and dataset.meta.environment != family:
+        raise OmrlError(
+            f"using {id} would import {dataset.meta.environment!r}. "
+            "If that is your own code, pass it as family=."
+        )
+    return dataset
 
 
 def load_agent(folder: Path | str) -> Agent:

@@ -4,7 +4,7 @@ import re
 from typing import TYPE_CHECKING
 
 from omrl_core.envs.metaworld_names import GOALS
-from omrl_core.errors import unknown
+from omrl_core.errors import OmrlError, unknown
 
 if TYPE_CHECKING:
     from omrl_core.envs.base import TaskFamily
@@ -90,6 +90,11 @@ def short(name: str) -> str:
 
 def family(name: str) -> "TaskFamily":
     """A built-in task family, or a user's as `module:object`."""
-    from omrl_core.resolve import load  # slow to import, and listing names does not need it
+    # Slow to import, and listing names does not need them.
+    from omrl_core.envs.base import TaskFamily
+    from omrl_core.resolve import load
 
-    return load(reference("family", name))(short(canonical(name)))
+    kind = load(reference("family", name))
+    if not (isinstance(kind, type) and issubclass(kind, TaskFamily)):
+        raise OmrlError(f"family: {name} must subclass omrl_core.envs.base.TaskFamily.")
+    return kind(short(canonical(name)))

@@ -49,11 +49,12 @@ def collect(agents: Agents) -> dict[str, list[Rollout]]:
 
     expert = run([-1] * count, "expert", order.episodes)
     probes = [run([c] * count, "probe", settings.probe_episodes) for c in range(len(checkpoints))]
-    curve = np.array([_mean_returns(rounds) for rounds in probes])
-    random = _mean_returns(agents.random_rounds(history))
+    groups = [agents.random_rounds(history), expert, *probes]
+    random, final, *curve = (_mean_returns(rounds, dense=True) for rounds in groups)
     review_success(order, expert)
-    review_returns(order, _mean_returns(expert), random, best=curve.max(0))
-    nearest = np.abs(curve - (random + _mean_returns(expert)) / 2).argmin(0)
+    review_returns(order, final, random, best=np.max(curve, 0))
+    random, final, *curve = (_mean_returns(rounds, dense=False) for rounds in groups)
+    nearest = np.abs(curve - (random + final) / 2).argmin(0)
     return {"expert": expert, "medium": run(nearest, "medium", order.episodes), "replay": history}
 
 
@@ -96,9 +97,9 @@ def train(agents: Agents) -> tuple[list[Rollout], list[Weights]]:
     return history, [section(kept, f"{mark}/") for mark in marks]
 
 
-def _mean_returns(rounds: Sequence[Rollout]) -> Array:
-    """[T], in the reward that SAC optimises."""
-    return np.mean([run.dense.sum(-1) for run in rounds], 0)
+def _mean_returns(rounds: Sequence[Rollout], dense: bool) -> Array:
+    """[T], in the reward that SAC optimises or in the one that is reported."""
+    return np.mean([(run.dense if dense else run.episodes.rewards).sum(-1) for run in rounds], 0)
 
 
 def _pack(history: Sequence[Rollout]) -> Weights:

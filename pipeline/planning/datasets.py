@@ -11,7 +11,7 @@ from omrl_core.data.splits import held_out
 from omrl_core.envs.base import TaskFamily
 from omrl_core.errors import OmrlError, unknown
 from omrl_core.presets import recipes
-from omrl_core.resolve import Count, checked, load
+from omrl_core.resolve import Count, checked
 from omrl_core.types import Spec
 
 from ..running.job import digest
@@ -93,7 +93,7 @@ class Datasets:
     def _collected(self, environment: str, quality: str) -> Planned:
         if quality not in names.QUALITIES:
             raise unknown("quality", quality, names.QUALITIES)
-        family, use = _family(environment), names.reference("family", environment)
+        family, use = names.family(environment), names.reference("family", environment)
         id, tags = ids.dataset_id(family.name, quality), self._tags(family, quality)
         test_tasks = self._test_tasks(recipes.collection(tags, self.top["collect"])["tasks"], tags)
         inputs, size = {}, 0
@@ -126,7 +126,7 @@ class Datasets:
                     f"{id} names the task family {meta.environment!r}, which is neither built in "
                     f"nor a file in '{self.top['extensions']}'. Put that family's file there."
                 )
-        family = _family(meta.environment) if meta.environment and meta.tasks else None
+        family = names.family(meta.environment) if meta.environment and meta.tasks else None
         tags = self._tags(family, quality)
         if family is None:
             self.schedule.notes.append(
@@ -177,10 +177,3 @@ class Datasets:
 
 def _files(root: Path, id: str) -> dict[str, str]:
     return {"metadata": f"{root}/{id}/{header.METADATA}", "arrays": f"{root}/{id}/{header.ARRAYS}"}
-
-
-def _family(name: str) -> TaskFamily:
-    kind = load(names.reference("family", name))
-    if not (isinstance(kind, type) and issubclass(kind, TaskFamily)):
-        raise OmrlError(f"family: {name} must subclass omrl_core.envs.base.TaskFamily.")
-    return names.family(name)

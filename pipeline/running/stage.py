@@ -17,6 +17,8 @@ def run(name: str) -> None:
         folder.mkdir(parents=True)
     if plan["jobs"]:
         _run_jobs(name, plan["jobs"])
+    else:
+        print("Not selected: nothing to do.")
     for folder in folders:
         if not any(folder.iterdir()):  # DVC does not restore an empty folder
             (folder / "empty").touch()

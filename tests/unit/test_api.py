@@ -7,6 +7,7 @@ from toys import point_data
 from workspaces import ROOT
 
 from omrl_core import api, names
+from omrl_core.data import minari_io
 from omrl_core.errors import OmrlError
 from omrl_core.presets import recipes
 
@@ -68,3 +69,17 @@ def test_the_paper_presets_are_those_in_the_manual():
             3e-4,
             3e-4,
         )
+
+
+def test_a_dataset_gets_no_code_imported_unless_the_caller_names_it(tmp_path, monkeypatch):
+    data = api.collect("lab.slide:Slide", "random", tasks=3, episodes=1, sac=BRIEF)
+    minari_io.write(data, tmp_path, "omrl/slide/random-v0")
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
+    with pytest.raises(OmrlError, match=r"would import 'lab\.slide:Slide'"):
+        api.load_dataset("omrl/slide/random-v0")
+    assert api.load_dataset("omrl/slide/random-v0", family="lab.slide:Slide").task_count == 3
+
+
+def test_sparse_medium_data_is_halfway_in_the_sparse_return():
+    data = api.collect("point-robot-sparse", "medium", tasks=6, episodes=10, task_seed=100)
+    assert 0.3 < data.returns.mean() / np.mean(data.meta.expert_returns) < 0.7
