@@ -39,7 +39,7 @@ def test_the_api_refuses_what_would_give_a_wrong_number():
         api.evaluate(checkpoint, point_data("point-robot-short")[1])
     with pytest.raises(OmrlError, match="Did you mean 'steps'"):
         api.train(train, "focal", step=1)
-    with pytest.raises(OmrlError, match="'focall' is not known. Did you mean 'focal'"):
+    with pytest.raises(OmrlError, match=r"'focall' is not known\. Did you mean 'focal'"):
         api.train(train, "focall")
 
 
