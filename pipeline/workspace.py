@@ -54,7 +54,7 @@ def _installed(stages: str) -> str:
     stages = stages.replace("python -m pipeline", f"python -m {__package__}")
     stages = stages.replace("      - requirements.lock\n", "")
     return re.sub(
-        r"\b(omrl_core|pipeline)/([\w.]+)",
+        r"\b(omrl_core|pipeline)/([\w./]+)",
         lambda match: "'{}'".format(str(roots[match[1]] / match[2]).replace("'", "''")),
         stages,
     )

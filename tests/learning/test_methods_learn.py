@@ -1,7 +1,7 @@
 """Every method learns Point-Robot. The optimum is about -3.9, and ignoring the task gives -15."""
 
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pytest
@@ -10,16 +10,17 @@ from toys import point_data
 from omrl_core import api
 
 STEPS = 600
+expert_data = partial(point_data, tasks=100)  # as many tasks as the benchmark has
 
 
 @cache
 def trained(learner, backbone=None):
     changes = {"backbone": backbone} if backbone else {}
-    return api.train(point_data()[0], learner, steps=STEPS, device="cpu", **changes)[0]
+    return api.train(expert_data()[0], learner, steps=STEPS, device="cpu", **changes)[0]
 
 
 def mean_return(checkpoint, rule, **options):
-    return api.evaluate(checkpoint, point_data()[1], rule, **options).scored.mean()
+    return api.evaluate(checkpoint, expert_data()[1], rule, **options).scored.mean()
 
 
 @pytest.mark.parametrize(
@@ -27,7 +28,7 @@ def mean_return(checkpoint, rule, **options):
     ["classifier", "retro", "unicorn", "csro", "corro", "retro-focal", "retro-unicorn", "macaw"],
 )
 def test_offline_context_gives_the_task_and_another_tasks_context_misleads(learner):
-    checkpoint, (_, test) = trained(learner), point_data()
+    checkpoint, (_, test) = trained(learner), expert_data()
     swapped = replace(test, meta=replace(test.meta, tasks=test.meta.tasks[::-1]))
     own = mean_return(checkpoint, "offline")
     assert own > -7.5
@@ -50,8 +51,12 @@ def test_critics_improve_on_data_that_only_wanders(backbone):
 
 def test_bracs_dual_form_holds_the_policy_to_the_data():
     dual = {"divergence": "dual", "alpha": 10, "alpha_lr": 0.1, "dual_lr": 3e-3, "lr": 1e-3}
-    (checkpoint,) = api.train(point_data()[0], "oracle", steps=STEPS, brac=dual)
-    assert mean_return(checkpoint, "oracle") > -9
+    held, free = (
+        mean_return(api.train(expert_data()[0], "oracle", steps=STEPS, brac=brac)[0], "oracle")
+        for brac in (dual, dual | {"divergence": "none"})
+    )
+    print(held, free)
+    assert held > -9 and held > free + 5
 
 
 def test_gcc_finds_the_task_online_where_focal_does_not():
