@@ -124,7 +124,7 @@ def test_sac(soft_backup):
 
 
 def test_td3bc():
-    case = Case("td3bc", discount=0.9, target_noise=0.4)
+    case = Case("td3bc", alpha=2.5, discount=0.9, target_noise=0.4)
     net, b = case.net, case.b
     action = np.tanh(case.gaussian(b.next_obs, net.policy_target)[0])
     action = (action + (0.4 * case.noise).clip(-0.5, 0.5)).clip(-1, 1)
