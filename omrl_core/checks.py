@@ -2,6 +2,7 @@
 
 import traceback
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import torch
 from omrl_core import api, names
 from omrl_core.adapt.trial import source_of
 from omrl_core.collect.base import Order
-from omrl_core.collect.uniform import uniform_round
+from omrl_core.collect.uniform import uniform, uniform_round
 from omrl_core.data.dataset import Dataset
 from omrl_core.envs.base import TaskFamily
 from omrl_core.errors import OmrlError
@@ -58,8 +59,9 @@ def _holds(condition: Any, claim: str, remedy: str) -> str:
 
 
 def _toy_data() -> tuple[Dataset, Dataset]:
-    quick = {"random_episodes": 1, "iterations": 1, "updates_per_iteration": 1, "checkpoints": 1}
-    return api.split(api.collect("point-robot", "random", tasks=8, episodes=3, sac=quick), 3)
+    family = names.family("point-robot")
+    data = uniform(Order(family, family.tasks(8, 100), range(8), 100, episodes=3))["random"]
+    return api.split(replace(data, meta=replace(data.meta, environment=family.name)), 3)
 
 
 def _objective(reference: str) -> Iterator[str]:
