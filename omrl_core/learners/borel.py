@@ -138,9 +138,9 @@ class Borel(Learner):
             for group in every.split(max(1, RELABEL_STEPS // self.longest)):
                 hidden = self.carried.new_zeros(self.rng.members, len(group), self.agent.hidden)
                 states, exists = self.read(group.expand(len(hidden), -1), hidden, 0, self.longest)
-                beliefs = self.encoder.belief(states)
-                before.append(beliefs[:, :, :-1][:, exists[0]])
-                after.append(beliefs[:, :, 1:][:, exists[0]])
+                # Two even-sized products: BLAS rounds an odd one by where its member lies.
+                before.append(self.encoder.belief(states[:, :, :-1])[:, exists[0]])
+                after.append(self.encoder.belief(states[:, :, 1:])[:, exists[0]])
         return torch.cat(before, 1), torch.cat(after, 1)
 
     def draw_batch(self) -> Batch:
