@@ -78,11 +78,12 @@ def _objective(reference: str) -> Iterator[str]:
     yield _holds(loss.isfinite().all() and gradient.isfinite().all(), claim, "Guard sqrt and log.")
     yield _holds(gradient.any(), "the gradient reaches the encoder", "Use `z` or `each`.")
 
-    together, alone = (train(data, recipe, seeds, "cpu")[-1] for seeds in ([0, 1], [1]))
-    pairs = zip(*(t.checkpoint.agent.parameters() for t in (together, alone)), strict=True)
+    # The same place in both batches, so that rounding cannot tell them apart.
+    runs = (train(data, recipe, [other, 1], "cpu")[1] for other in (0, 2))
+    pairs = zip(*(run.checkpoint.agent.parameters() for run in runs), strict=True)
     yield _holds(
-        all(torch.allclose(first, second, atol=1e-5) for first, second in pairs),
-        "a seed trains the same beside others as alone",
+        all(torch.equal(first, second) for first, second in pairs),
+        "a seed trains the same whichever seeds are beside it",
         "Never mix the first axis, build networks with MLP, and draw from `data.rng`.",
     )
 

@@ -25,7 +25,7 @@ def test_sound_components_pass(reference):
     (0, ".mean((1, 2))", ".mean()", "one value per seed"),
     (0, " + 1e-6", "", "gradient are finite"),
     (0, "encoding.z, ", "encoding.z.detach(), ", "has a gradient"),
-    (0, "encoding.z, ", "encoding.z * encoding.z.std(), ", "same beside others as alone"),
+    (0, "encoding.z, ", "encoding.z * encoding.z.std(), ", "whichever seeds are beside it"),
     (0, "encoding.tasks", "encoding.task", r"failed at broken\w+.py, line \d+: AttributeError"),
     (1, "trial.budget", "trial.budget + 1", "more than its 19 adaptation episodes"),
     (1, "trial.rng)", "np.random.default_rng())", "same seed gives the same returns"),
