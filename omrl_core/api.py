@@ -67,8 +67,8 @@ def split(
 ) -> tuple[Dataset, Dataset]:
     """Training and test tasks: by default, the pipeline's split of this dataset."""
     meta = dataset.meta
-    share = recipes.test_share(_tags(meta.environment, meta.quality, "fast", protocol))
-    count = max(1, round(share * dataset.task_count)) if test_tasks is None else test_tasks
+    tags = _tags(meta.environment, meta.quality, "fast", protocol)
+    count = recipes.usual_test_tasks(tags, dataset.task_count) if test_tasks is None else test_tasks
     return splits.split(dataset, count, meta.provenance.get("task_seed", 0))
 
 

@@ -71,10 +71,10 @@ def collection(tags: Tags, changes: Mapping[str, Any], where: str = "collect") -
     }
 
 
-def test_share(tags: Tags) -> float:
-    """The share of the tasks that is held out."""
+def usual_test_tasks(tags: Tags, tasks: int) -> int:
+    """How many of `tasks` are held out, at the preset's share."""
     usual = settle(builtin("collect"), tags.words())
-    return usual["test_tasks"] / usual["tasks"]
+    return max(1, round(tasks * (usual["test_tasks"] / usual["tasks"])))
 
 
 def orders(tags: Tags, changes: Mapping[str, Any]) -> dict[str, list[tuple[str, Settings]]]:

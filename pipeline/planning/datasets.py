@@ -150,7 +150,7 @@ class Datasets:
 
     def _test_tasks(self, tasks: int, tags: recipes.Tags) -> int:
         given = self.top["collect"].get("test_tasks", "default")
-        count = max(1, round(tasks * recipes.test_share(tags))) if given == "default" else given
+        count = recipes.usual_test_tasks(tags, tasks) if given == "default" else given
         try:
             return len(held_out(tasks, checked(Count, count, "test_tasks"), 0))
         except OmrlError as error:
