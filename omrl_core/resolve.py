@@ -2,7 +2,7 @@
 
 import importlib
 import inspect
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache
 from typing import Annotated, Any
 
@@ -32,6 +32,13 @@ def load(reference: str) -> Any:
     if not hasattr(module, attribute):
         raise unknown(reference, attribute, (name for name in vars(module) if name[0] != "_"))
     return getattr(module, attribute)
+
+
+def references(value: Any) -> Iterator[str]:
+    """The modules of the components that a recipe names."""
+    if isinstance(value, dict):
+        for key, inner in value.items():
+            yield from [inner.partition(":")[0]] if key == "use" else references(inner)
 
 
 def parameters(component: Callable[..., Any]) -> dict[str, inspect.Parameter]:

@@ -4,6 +4,8 @@ from dataclasses import replace
 from functools import cache
 
 import numpy as np
+import pytest
+import torch
 
 from omrl_core import names
 from omrl_core.collect.base import Order
@@ -13,6 +15,21 @@ from omrl_core.presets import recipes
 
 FAST = recipes.Tags("fast", "point-robot", "point", "gcc", "expert")
 TOY = replace(FAST, smoke=True)
+LEARNERS = [name for name in recipes.learners() if name != "context"]
+CASES = {name: (name, {}) for name in LEARNERS}
+CASES |= {f"focal+{name}": ("focal", {"backbone": name}) for name in names.BUILT_IN["backbone"]}
+CASES["generative corro"] = "corro", {"objectives": {"infonce": {"source": "generative"}}}
+cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+
+
+def weights(trained):
+    checkpoint = trained.checkpoint
+    return checkpoint.agent.state_dict() | checkpoint.snapshots
+
+
+def assert_same(first, second):
+    assert weights(first).keys() == weights(second).keys()
+    assert [k for k, v in weights(first).items() if not torch.equal(v, weights(second)[k])] == []
 
 
 @cache

@@ -1,6 +1,6 @@
 """A backbone trains a policy from transitions and each task's latent vector."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
 import torch
 from torch import Tensor, nn
@@ -20,6 +20,10 @@ class Backbone(nn.Module):
 
     def update(self, draw: Draw, z: Tensor, step: int) -> Metrics:
         raise NotImplementedError
+
+    def kind(self, step: int) -> Hashable:
+        """All that `update` makes of `step`."""
+        return None
 
 
 class Critic(nn.Module):

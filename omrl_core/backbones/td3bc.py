@@ -55,6 +55,9 @@ class Td3Bc(Backbone):
         weight = self.alpha / mean(q.detach().abs()).clamp(min=1e-6)
         return mean((action - batch.actions).square()) - weight * mean(q)
 
+    def kind(self, step: int) -> bool:
+        return step % self.policy_period == 0
+
     def update(self, draw: Draw, z: Tensor, step: int) -> Metrics:
         batch = draw()
         metrics = {"critic_loss": self.critic_optimiser.descend(self.critic_loss(batch, z))}

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 import torch
@@ -10,9 +11,10 @@ import torch
 from omrl_core.backbones.sac import Sac
 from omrl_core.collect.base import Order
 from omrl_core.collect.buffer import Buffer
-from omrl_core.compute.batch import Batch
+from omrl_core.compute.batch import Batch, Metrics
 from omrl_core.compute.optim import track
 from omrl_core.compute.policy import Policy
+from omrl_core.compute.replay import Execution, replayed
 from omrl_core.compute.streams import Streams
 from omrl_core.envs.rollout import Rollout
 from omrl_core.resolve import Count, Fraction, Positive
@@ -42,6 +44,7 @@ class Settings:
     updates_per_iteration: Count = 10
     checkpoints: Count = 30
     probe_episodes: Count = 4  # per checkpoint, to find the medium one
+    execution: Execution = "auto"
 
 
 class Agents:
@@ -57,6 +60,11 @@ class Agents:
         rounds = settings.random_episodes + settings.iterations * settings.episodes_per_iteration
         each = len(self.explorers(0).tasks) // self.rng.members
         self.buffer = Buffer(self.rng, rounds * each * spec.horizon)
+        self.held: Batch | None = None
+        steps = [*range(settings.updates_per_iteration)] * settings.iterations
+        self.replay = replayed(
+            self.update, self.trains_policy, steps, self.sac, self.rng, settings.execution
+        )
 
     def seeds(self) -> list[int]:
         """One for each agent."""
@@ -143,14 +151,28 @@ class Agents:
         """One iteration's updates, `progress` of the way through the run."""
         sac, settings = self.sac, self.settings
         if settings.anneal:
-            sac.critic_optimiser.scale = sac.policy_optimiser.scale = min(1, 1.9 - 1.8 * progress)
+            for optimiser in (sac.critic_optimiser, sac.policy_optimiser):
+                optimiser.anneal(min(1, 1.9 - 1.8 * progress))
         if not settings.learn_temperature:
             temperature = settings.temperature * settings.cooling**progress
             sac.log_temperature.detach().fill_(math.log(temperature))
-        no_latent = torch.empty(self.rng.members, 1, 0, device=self.order.device)
         for step in range(settings.updates_per_iteration):
-            if step % settings.policy_period == 0:
-                sac.update(self.batch, no_latent, step)
-            else:
-                sac.critic_optimiser.descend(sac.critic_loss(self.batch(), no_latent))
-                track(sac.q_target, sac.q, settings.target_rate)
+            self.hold(self.batch())
+            self.replay(step)
+
+    def hold(self, batch: Batch) -> None:
+        """Keep the batch in one place, where a recorded update finds it."""
+        self.held = self.held or Batch(*(part.new_empty(part.shape) for part in batch))
+        torch._foreach_copy_(self.held, batch)
+
+    def trains_policy(self, step: int) -> bool:
+        return step % self.settings.policy_period == 0
+
+    def update(self, step: int) -> Metrics:
+        sac, batch = self.sac, cast(Batch, self.held)
+        no_latent = batch.obs[..., 0, :0]
+        if self.trains_policy(step):
+            return sac.update(lambda: batch, no_latent, step)
+        loss = sac.critic_optimiser.descend(sac.critic_loss(batch, no_latent))
+        track(sac.q_target, sac.q, self.settings.target_rate)
+        return {"critic_loss": loss}

@@ -81,12 +81,12 @@ class MLP(nn.Module):
         x = x.reshape(len(x), -1, x.shape[-1])
         weight, bias = self._layer(0)
         if z is None or self.latent is None:
-            x = torch.baddbmm(bias, x, weight)
+            x = torch.baddbmm(bias, x, weight).relu_()
         else:
             z = z.repeat_interleave(self.heads, 0) if self.heads > 1 else z
             per_task = torch.baddbmm(bias, z, self.latent)[:, :, None]
-            x = (torch.bmm(x, weight).unflatten(1, shape) + per_task).flatten(1, 2)
-        x = x.relu().to(self.hidden_dtype)
+            x = (torch.bmm(x, weight).unflatten(1, shape) + per_task).relu_().flatten(1, 2)
+        x = x.to(self.hidden_dtype)
         for layer in range(1, self.depth):
             weight, bias = self._layer(layer)
             x = torch.baddbmm(bias.to(x.dtype), x, weight.to(x.dtype)).relu_()

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from omrl_core.compute.batch import Metrics
 from omrl_core.compute.optim import Adam
+from omrl_core.compute.replay import Execution, Kind, Update, replayed
 from omrl_core.compute.resume import Resume, detached, section
 from omrl_core.compute.streams import Streams
 from omrl_core.errors import OmrlError
@@ -24,8 +25,9 @@ STRETCHES = 50
 class Phase:
     name: str
     steps: int
-    update: Callable[[int], Metrics]  # given the step's number
+    update: Update  # given the step's number
     anneal: bool = False  # lower the learning rates to zero along a cosine
+    kind: Kind = lambda step: None  # all that `update` makes of the step's number; see `replayed`
 
 
 @dataclass
@@ -44,6 +46,7 @@ def fit(
     snapshots: int = 0,
     scratch: Path | None = None,
     progress: Callable[[float], None] = lambda fraction: None,
+    execution: Execution = "eager",
 ) -> History:
     """Run the phases, keeping `snapshots` evenly spaced exports from the one named policy."""
     optimisers = [module for module in learner.modules() if isinstance(module, Adam)]
@@ -59,6 +62,7 @@ def fit(
         return {"done": torch.tensor(done), **named}
 
     for phase in phases:
+        update = replayed(phase.update, phase.kind, range(phase.steps), learner, rng, execution)
         ends = _marks(phase.steps, STRETCHES)
         due = {ends[i - 1] for i in _marks(len(ends), snapshots + 1)[:-1]}
         for start, end in zip([0, *ends], ends, strict=False):
@@ -67,8 +71,8 @@ def fit(
                 continue
             rng.restart(f"{phase.name} {start}")
             for optimiser in optimisers:
-                optimiser.scale = _cosine(start / phase.steps) if phase.anneal else 1.0
-            for metric, value in _stretch(phase, range(start, end), rng.seeds).items():
+                optimiser.anneal(_cosine(start / phase.steps) if phase.anneal else 1.0)
+            for metric, value in _stretch(phase.name, update, range(start, end), rng.seeds).items():
                 history.log[f"{phase.name}/{end}/{metric}"] = value
             if phase.name == "policy" and end in due:
                 history.snapshots |= detached(export().state_dict(), f"{end}/")
@@ -86,11 +90,11 @@ def _cosine(fraction: float) -> float:
     return (1 + math.cos(math.pi * fraction)) / 2
 
 
-def _stretch(phase: Phase, steps: range, seeds: Sequence[int]) -> Metrics:
+def _stretch(phase: str, update: Update, steps: range, seeds: Sequence[int]) -> Metrics:
     """Run some steps, and return each metric's mean over them."""
     series: dict[str, dict[int, Tensor]] = defaultdict(dict)
     for step in steps:
-        for metric, value in phase.update(step).items():
+        for metric, value in update(step).items():
             series[metric][step] = value
     tables = {metric: torch.stack(list(at.values()), 1).cpu() for metric, at in series.items()}
     faults = [
@@ -101,7 +105,7 @@ def _stretch(phase: Phase, steps: range, seeds: Sequence[int]) -> Metrics:
     if faults:
         step, seed, metric = min(faults)
         raise OmrlError(
-            f"seed {seed} diverged at step {step} of phase '{phase.name}': {metric} is not finite. "
+            f"seed {seed} diverged at step {step} of phase '{phase}': {metric} is not finite. "
             "Lower the learning rate or the reward scale."
         )
     return {metric: table.mean(1) for metric, table in tables.items()}

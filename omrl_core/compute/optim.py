@@ -24,8 +24,8 @@ class Adam(nn.Module):
 
     def __init__(self, parameters: Iterable[Tensor], lr: float) -> None:
         super().__init__()
-        self.lr, self.scale = lr, 1.0  # the training loop anneals `scale`
-        self.trained = list(parameters)
+        self.lr, self.trained = lr, list(parameters)
+        self.rate = self.trained[0].new_tensor(lr)  # a tensor, so that a recorded update follows it
         self.padding = self.trained[0].new_zeros(64)
         self.weights = self._joined([p.detach() for p in self.trained])
         views = self.weights.split([*(p.numel() for p in self.trained), len(self.padding)])
@@ -34,6 +34,9 @@ class Adam(nn.Module):
         self.register_buffer("mean", torch.zeros_like(self.weights))
         self.register_buffer("square", torch.zeros_like(self.weights))
         self.register_buffer("steps", self.weights.new_zeros(()))
+
+    def anneal(self, share: float) -> None:
+        self.rate.fill_(share * self.lr)
 
     def descend(self, loss: Tensor) -> Tensor:
         descend(loss, [self])
@@ -51,7 +54,7 @@ class Adam(nn.Module):
             amsgrad=False,
             beta1=0.9,
             beta2=0.999,
-            lr=self.lr * self.scale,
+            lr=self.rate,
             weight_decay=0.0,
             eps=1e-8,
             maximize=False,

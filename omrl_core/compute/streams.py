@@ -2,12 +2,17 @@
 
 import hashlib
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 
 import torch
 from torch import Tensor
 
-_BLOCK = 1 << 14  # numbers drawn ahead per member, so that small draws cost no call per member
+# Numbers drawn ahead per member, so that most draws cost no call per member.
+_BLOCK = {"cpu": 1 << 14, "cuda": 1 << 20}
+
+Fill = Callable[..., Tensor]
+Draws = list[tuple[Fill, Tensor]]
 
 
 class Streams:
@@ -17,6 +22,7 @@ class Streams:
         self.seeds, self.device = [int(seed) for seed in seeds], torch.device(device)
         self.members = len(self.seeds)
         self._generators = [torch.Generator(self.device) for _ in self.seeds]
+        self._draw: Callable[[Fill, Sequence[int]], Tensor] = self._fresh
         self.restart("start")
 
     def restart(self, label: str) -> None:
@@ -39,10 +45,44 @@ class Streams:
         """Integers from 0 to `high` - 1. A tensor `high` broadcasts against [P, *shape]."""
         return (self.uniform(*shape).double() * high).long()
 
-    def _draw(self, fill: Callable[..., Tensor], shape: tuple[int, ...]) -> Tensor:
+    @contextmanager
+    def rehearsing(self) -> Iterator[Draws]:
+        """List the draws that are made meanwhile, which use up none of these streams."""
+        spare, draws = Streams(self.seeds, self.device), Draws()
+
+        def draw(fill: Fill, shape: Sequence[int]) -> Tensor:
+            draws.append(
+                (fill, spare._fresh(fill, shape).clone(memory_format=torch.contiguous_format))
+            )
+            return draws[-1][1]
+
+        with self._drawing(draw):
+            yield draws
+
+    def repeating(self, draws: Draws) -> AbstractContextManager[None]:
+        """Give out these very tensors again."""
+        queue = iter(draws)
+        return self._drawing(lambda fill, shape: next(queue)[1])
+
+    def redraw(self, draws: Draws) -> None:
+        """Put the next random numbers into these tensors."""
+        for fill, tensor in draws:
+            tensor.copy_(self._fresh(fill, tensor.shape[1:]))
+
+    @contextmanager
+    def _drawing(self, draw: Callable[[Fill, Sequence[int]], Tensor]) -> Iterator[None]:
+        self._draw = draw
+        try:
+            yield
+        finally:
+            self._draw = self._fresh
+
+    def _fresh(self, fill: Fill, shape: Sequence[int]) -> Tensor:
         size, ahead = math.prod(shape), self._ahead.get(fill)
         if ahead is None or ahead.shape[1] < size:
-            ahead = torch.empty(self.members, max(size, _BLOCK), device=self.device)
+            ahead = torch.empty(
+                self.members, max(size, _BLOCK[self.device.type]), device=self.device
+            )
             for row, generator in zip(ahead, self._generators, strict=True):
                 fill(row, generator=generator)
         self._ahead[fill] = ahead[:, size:]

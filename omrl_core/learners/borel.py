@@ -28,6 +28,7 @@ class Borel(Learner):
     produces = RecurrentAgent
     agent: RecurrentAgent
     reading: Tensor  # [P, B]: the trajectories that the VAE is part way through
+    position: Tensor  # the step that it has reached
     carried: Tensor  # [P, B, H]: the GRU's state there
 
     def __init__(
@@ -76,29 +77,33 @@ class Borel(Learner):
         self.vae_optimiser = Adam([p for part in vae for p in part.parameters()], vae_lr)
         self.backbone = self.make_backbone(backbone, self.agent.policy, [])
         self.register_buffer("reading", rng.below(1, vae_trajectories))
+        self.register_buffer("position", self.reading.new_zeros(()))
         self.register_buffer("carried", torch.zeros(*self.reading.shape, hidden, device=rng.device))
 
     def phases(self) -> list[Phase]:
         return [
-            Phase("vae", self.vae_steps, self.update_vae, self.anneal),
-            Phase("policy", self.steps, self.update_policy, self.anneal),
+            Phase("vae", self.vae_steps, self.update_vae, self.anneal, self.starts_reading),
+            Phase("policy", self.steps, self.update_policy, self.anneal, self.backbone.kind),
         ]
 
     def read(
-        self, trajectories: Tensor, hidden: Tensor, start: int, steps: int
+        self, trajectories: Tensor, hidden: Tensor, start: Tensor | int, steps: int
     ) -> tuple[Tensor, Tensor]:
         """Hidden states [P, B, steps + 1, H] from step `start` on, and which steps exist."""
-        time = torch.arange(start, start + steps, device=hidden.device)
+        time = start + torch.arange(steps, device=hidden.device)
         lengths = self.lengths[trajectories][..., None]
         seen = self.data.context(self.starts[trajectories][..., None] + time.minimum(lengths - 1))
         return self.encoder(hidden, seen.actions, seen.rewards, seen.next_obs), time < lengths
 
+    def starts_reading(self, step: int) -> bool:
+        return step % math.ceil(self.longest / self.window) == 0
+
     def update_vae(self, step: int) -> Metrics:
-        start = step % math.ceil(self.longest / self.window) * self.window
-        if start == 0:
+        if first := self.starts_reading(step):
+            self.position.zero_()
             self.reading.copy_(self.rng.below(len(self.starts), self.reading.shape[1]))
             self.carried.zero_()
-        states, exists = self.read(self.reading, self.carried, start, self.window)
+        states, exists = self.read(self.reading, self.carried, self.position, self.window)
         beliefs, count = self.encoder.belief(states), self.reading.shape[1]
 
         times = self.rng.below(exists.sum(-1, keepdim=True) + 1, count, self.beliefs)
@@ -107,8 +112,9 @@ class Borel(Learner):
         error = self.reward_error(beliefs.take_along_dim(times[..., None], 2), targets)
         live = exists[..., 0]  # a short trajectory may have ended before this window
         reconstruction = mean(error * live)
-        kl = self.kl_chain(beliefs, exists, from_prior=start == 0)
+        kl = self.kl_chain(beliefs, exists, from_prior=first)
         self.vae_optimiser.descend(reconstruction + self.kl_weight * kl)
+        self.position += self.window
         self.carried.copy_(states[:, :, -1].detach())
         return {"reward_loss": reconstruction.detach(), "kl": kl.detach()}
 

@@ -4,6 +4,7 @@ This is Algorithm 1 of RETRO. FOCAL, the classifier, UNICORN and CSRO are its ob
 1; CORRO trains the encoder first and then freezes it.
 """
 
+from collections.abc import Hashable
 from typing import ClassVar, Literal
 
 import torch
@@ -83,8 +84,8 @@ class ContextLearner(Learner):
     def phases(self) -> list[Phase]:
         return [
             *(phase for objective in self.objectives.values() for phase in objective.phases()),
-            Phase("encoder", self.pretrain_steps, self.pretrain, self.anneal),
-            Phase("policy", self.steps, self.update, self.anneal),
+            Phase("encoder", self.pretrain_steps, self.pretrain, self.anneal, self.pretrain_kind),
+            Phase("policy", self.steps, self.update, self.anneal, self.update_kind),
         ]
 
     def update(self, step: int) -> Metrics:
@@ -116,12 +117,22 @@ class ContextLearner(Learner):
             metrics["representation_shift"] = mean((self.fixed_embeddings() - before).norm(dim=-1))
         return each.detach(), metrics
 
+    def update_kind(self, step: int) -> Hashable:
+        periods = self.encoder_period, self.encoder_period * SHIFT_PERIOD
+        return self.new_tasks(step), *(step % p == 0 for p in periods), self.backbone.kind(step)
+
+    def pretrain_kind(self, step: int) -> Hashable:
+        return self.new_tasks(step), step % SHIFT_PERIOD == 0, step == self.pretrain_steps - 1
+
+    def new_tasks(self, step: int) -> bool:
+        return step % self.tasks_period == 0
+
     @torch.no_grad()
     def fixed_embeddings(self) -> Tensor:
         return self.encoder.pool(self.encoder.embed(self.fixed_contexts, noisy=False))
 
     def next_context(self, step: int) -> Batch:
-        if step % self.tasks_period == 0:
+        if self.new_tasks(step):
             self.tasks.copy_(self.data.tasks(self.tasks.shape[1], self.repeat_tasks))
         return self.draw_context(self.tasks)
 

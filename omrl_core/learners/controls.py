@@ -43,7 +43,7 @@ class Control(Learner):
         raise NotImplementedError
 
     def phases(self) -> list[Phase]:
-        return [Phase("policy", self.steps, self.update, self.anneal)]
+        return [Phase("policy", self.steps, self.update, self.anneal, self.backbone.kind)]
 
     def update(self, step: int) -> Metrics:
         tasks = self.data.tasks(self.tasks)

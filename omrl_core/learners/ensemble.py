@@ -45,7 +45,9 @@ class EnsembleLearner(ContextLearner):
         return EnsembleAgent(self.data.spec, self.rng, ensemble=self.sizes, **latent)
 
     def phases(self) -> list[Phase]:
-        models = Phase("ensemble", self.model_steps, self.update_models, self.anneal)
+        models = Phase(
+            "ensemble", self.model_steps, self.update_models, self.anneal, self.new_tasks
+        )
         return [*super().phases(), models]
 
     def update_models(self, step: int) -> Metrics:

@@ -40,7 +40,16 @@ def train(
     """Train the seeds together, as one batched network, on every task of `dataset`."""
     learner = build(dataset, recipe, seeds, choose(device))
     phases, snapshots = learner.phases(), recipe["snapshots"]
-    history = fit(learner, phases, learner.rng, learner.export, snapshots, scratch, progress)
+    history = fit(
+        learner,
+        phases,
+        learner.rng,
+        learner.export,
+        snapshots,
+        scratch,
+        progress,
+        recipe["execution"],
+    )
     agent, meta = learner.export(), dataset.meta
     source: dict[str, Any] = {
         "family": meta.family,

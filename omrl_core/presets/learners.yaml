@@ -7,7 +7,7 @@
 #   follows        with preset=paper, the paper whose sizes apply on every family
 
 any:
-  all: {normalise: false, dense_critic: true, bfloat16: true, snapshots: 4}
+  all: {normalise: false, dense_critic: true, bfloat16: true, execution: auto, snapshots: 4}
   fast: {normalise: true, anneal: true}
 
 # What the context learners and the controls share.

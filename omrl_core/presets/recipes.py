@@ -12,11 +12,12 @@ from omrl_core.adapt.stages import initial_stage
 from omrl_core.adapt.trial import source_of
 from omrl_core.agents.encoder import Encoder
 from omrl_core.compute.policy import Policy
+from omrl_core.compute.replay import Execution
 from omrl_core.envs.base import TaskFamily
 from omrl_core.errors import OmrlError, unknown
 from omrl_core.objectives.base import Objective
 from omrl_core.presets.layers import Settings, builtin, merge, settle
-from omrl_core.resolve import Count, Natural, Weight, checked, load, options, parameters
+from omrl_core.resolve import Count, Natural, Weight, checked, load, options, parameters, references
 
 PRESETS, PROTOCOLS = ("fast", "paper"), ("gcc", "retro")
 GIVES = {
@@ -115,7 +116,13 @@ def learner(name: str, tags: Tags, changes: Mapping[str, Any], where: str = "lea
         raise unknown(where if where == "learner" else f"{where}.base", base, learners())
     settings = merge(_inherited(base, tags), _spelt_out(changes, where))
 
-    flags = {"normalise": bool, "dense_critic": bool, "bfloat16": bool, "snapshots": Natural}
+    flags: Settings = {
+        "normalise": bool,
+        "dense_critic": bool,
+        "bfloat16": bool,
+        "snapshots": Natural,
+    }
+    flags["execution"] = Execution
     recipe = {key: checked(t, settings.pop(key), f"{where}.{key}") for key, t in flags.items()}
     use = names.reference("learner", settings.pop("learner"), f"{where}.learner")
     takes, parts = parameters(load(use)), {}
@@ -136,6 +143,11 @@ def learner(name: str, tags: Tags, changes: Mapping[str, Any], where: str = "lea
                 parts["backbone"] = part
     sections = [*parts, *(names.BUILT_IN["backbone"] if "backbone" in parts else ())]
     recipe |= {"use": use, "options": options(load(use), settings, where, sections) | parts}
+    # A recording would freeze any Python state in a user's component, so it has to be asked for.
+    if recipe["execution"] == "auto" and not all(
+        m.startswith("omrl_core.") for m in references(recipe)
+    ):
+        recipe["execution"] = "eager"
     return _shrunk(recipe, changes) if tags.smoke else recipe
 
 

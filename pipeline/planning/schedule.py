@@ -5,6 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from omrl_core.resolve import references
+
 from ..running.job import Job, digest
 from . import sources
 from .estimates import Cost
@@ -46,7 +48,7 @@ class Schedule:
         if known := self.jobs[name].get(identity):
             self.jobs[name][identity] = replace(known, outputs={**known.outputs, **outputs})
             return
-        used = [f"{sources.PIPELINE}.stages.{stage}", *sources.references(spec)]
+        used = [f"{sources.PIPELINE}.stages.{stage}", *references(spec)]
         code = self.code([*used, *(module.partition(":")[0] for module in modules)])
         libraries = sorted({"numpy", "torch", *packages})
         self.jobs[name][identity] = Job(

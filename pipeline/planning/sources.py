@@ -2,24 +2,16 @@
 
 import ast
 import importlib.util
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import cache
 from importlib.machinery import PathFinder
 from pathlib import Path
-from typing import Any
 
 from omrl_core.errors import OmrlError
 
 from ..running.job import digest
 
 PIPELINE = __name__.partition(".")[0]
-
-
-def references(value: Any) -> Iterator[str]:
-    """The modules of the components that a recipe names."""
-    if isinstance(value, dict):
-        for key, inner in value.items():
-            yield from [inner.partition(":")[0]] if key == "use" else references(inner)
 
 
 def closure(modules: Iterable[str], extensions: Path) -> dict[str, Path]:

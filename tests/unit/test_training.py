@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from toys import FAST, TOY, point_data, toy_learner
+from toys import CASES, FAST, LEARNERS, TOY, assert_same, cuda, point_data, toy_learner, weights
 
-from omrl_core import api, names
+from omrl_core import api
 from omrl_core.agents.checkpoint import Checkpoint
 from omrl_core.compute import device
 from omrl_core.compute.layers import use_bfloat16
@@ -17,22 +17,6 @@ from omrl_core.compute.resume import Resume
 from omrl_core.errors import OmrlError
 from omrl_core.learners.train import build, train
 from omrl_core.presets import recipes
-
-LEARNERS = [name for name in recipes.learners() if name != "context"]
-CASES = {name: (name, {}) for name in LEARNERS}
-CASES |= {f"focal+{name}": ("focal", {"backbone": name}) for name in names.BUILT_IN["backbone"]}
-CASES["generative corro"] = "corro", {"objectives": {"infonce": {"source": "generative"}}}
-cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-
-
-def weights(trained):
-    checkpoint = trained.checkpoint
-    return checkpoint.agent.state_dict() | checkpoint.snapshots
-
-
-def assert_same(first, second):
-    assert weights(first).keys() == weights(second).keys()
-    assert [k for k, v in weights(first).items() if not torch.equal(v, weights(second)[k])] == []
 
 
 @pytest.mark.parametrize(("name", "changes"), CASES.values(), ids=CASES)
