@@ -26,6 +26,7 @@ stages:
       - omrl_core/resolve.py
       - omrl_core/types.py
       - pipeline/__main__.py
+      - pipeline/dataset_roots.py
       - pipeline/planning
       - pipeline/running
       - pipeline/stages

@@ -8,6 +8,7 @@ preset: fast # or paper
 seeds: default
 task_seed: 0
 device: auto
+cluster: local # or a Ray cluster: its host:port, or auto. See docs/performance.md
 source: collect # or downloaded: use downloaded or imported datasets, and collect nothing
 extensions: lab # the folder that holds your own `module:object` components
 
@@ -29,6 +30,7 @@ evaluate:
 
 # What is trained. Each entry changes the built-in learner of its name, or the one in `base`.
 learners:
+  gcc-plus: {}
   focal: {}
   focal-ensemble: {}
   macaw: {}
@@ -57,6 +59,7 @@ algos:
     episodes_per_hypothesis: default
     spread: default
     rollback: default
+  gcc-plus: {learner: gcc-plus, rule: gcc-plus}
   focal-online: {learner: focal, rule: everything}
   focal: {learner: focal, rule: offline}
   uncertainty: {learner: focal-ensemble, rule: uncertainty}
@@ -73,6 +76,10 @@ algos:
   blind: {learner: blind, rule: blind}
   oracle: {learner: oracle, rule: oracle}
   # Ablations
+  gcc-plus-5: {learner: gcc-plus, rule: gcc-plus, episodes: 5}
+  gcc-plus-no-evidence: {learner: gcc-plus, rule: gcc-plus, tours: 0, confidence: 0}
+  gcc-plus-greedy: {learner: gcc-plus, rule: gcc}
+  gcc-plus-offline: {learner: gcc-plus, rule: offline}
   gcc-initial-5: {learner: focal, rule: gcc, initial: 5}
   gcc-initial-15: {learner: focal, rule: gcc, initial: 15}
   gcc-initial-19: {learner: focal, rule: gcc, initial: 19}
@@ -93,11 +100,12 @@ algos:
   unicorn-shifted: {learner: unicorn, rule: shifted}
 
 # A suite runs its algorithms on its families, and each entry of `also` with those keys changed.
-# `metaworld` stands for all 50 of its families.
+# `metaworld` stands for all 50 of its families, and `metaworld-hidden` for the 23 that hide the goal.
+# `seeds_of` gives an algorithm or a family its own number of seeds.
 suites:
   quick:
     family: point-robot+point-robot-sparse+reach
-    algo: gcc+focal-online+focal+classifier+retro
+    algo: gcc+gcc-plus+focal-online+focal+classifier+retro+blind
     seeds: 2
     also:
       - {family: point-robot, quality: medium}
@@ -107,12 +115,17 @@ suites:
     toy: true
   ml1:
     family: metaworld
-    algo: gcc+focal-online+focal+macaw+macaw-online+borel+blind+oracle
+    algo: gcc+gcc-plus+focal-online+focal+macaw+macaw-online+borel+blind
+    seeds_of: {gcc-plus: 3}
     paper_seeds: 6
+    also:
+      - {family: metaworld-hidden, algo: gcc-plus-5+oracle}
   gcc:
     family: point-robot+point-robot-sparse+cheetah-vel
-    algo: gcc+focal-online+focal+macaw+macaw-online+borel+blind+oracle
+    algo: gcc+gcc-plus+focal-online+focal+macaw+macaw-online+borel+blind+oracle
     seeds: 6
+    seeds_of: {cheetah-vel: 3}
+    paper_seeds: 6
     also:
       - {family: point-robot, algo: uncertainty}
   gcc-ablations:
@@ -125,6 +138,8 @@ suites:
       - family: point-robot+plate-slide-back+hammer+coffee-push+push-wall
         algo: gcc+uncertainty+uncertainty-error+focal-online
       - {family: sweep+peg-insert-side, quality: expert+medium, algo: gcc+focal-online+macaw-online}
+      - family: point-robot+point-robot-sparse+reach+pick-place+assembly+peg-insert-side
+        algo: gcc+gcc-plus+gcc-plus-no-evidence+gcc-plus-greedy+gcc-plus-offline
   retro:
     family: point-robot-short+ant-dir+humanoid-dir+reach+button-press+dial-turn
     quality: replay

@@ -26,7 +26,7 @@ from omrl_core.resolve import Count, Natural, checked
 def load_dataset(id: str, root: Path | str | None = None, family: str | None = None) -> Dataset:
     """A dataset whose tasks need a family of your own opens only if `family` names it too."""
     root = root or os.environ.get("MINARI_DATASETS_PATH") or "data/minari"
-    dataset = minari_io.read(Path(root), ids.typed(id))
+    dataset = minari_io.read(Path(root).expanduser(), ids.typed(id))
     if not minari_io.built_in(dataset.meta) and dataset.meta.environment != family:
         raise OmrlError(
             f"using {id} would import {dataset.meta.environment!r}. "

@@ -33,6 +33,7 @@ BUILT_IN = {
     "learner": {
         "context": "learners.context:ContextLearner",
         "ensemble": "learners.ensemble:EnsembleLearner",
+        "goal": "learners.goal:GoalLearner",
         "macaw": "learners.macaw:Macaw",
         "borel": "learners.borel:Borel",
         "blind": "learners.controls:Blind",
@@ -56,6 +57,7 @@ BUILT_IN = {
         "offline": "adapt.offline:offline",
         "shifted": "adapt.offline:shifted",
         "gcc": "adapt.gcc:gcc",
+        "gcc-plus": "adapt.gcc_plus:gcc_plus",
         "everything": "adapt.online:everything",
         "random-exploration": "adapt.online:random_exploration",
         "maml": "adapt.maml:maml",

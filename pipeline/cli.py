@@ -74,7 +74,10 @@ def _list(args: Namespace) -> None:
             print(title, textwrap.indent(wrapped, "  "), sep="\n", end="\n\n")
 
     section("Families", (name for name in names.BUILT_IN["family"] if name not in GOALS))
-    section("Meta-World families (`metaworld` selects all)", GOALS)
+    section(
+        "Meta-World families (`metaworld` selects all; `metaworld-hidden`, 23 of them)",
+        GOALS,
+    )
     section("Imported or downloaded datasets", ids.find(Path("data/imported")))
     section("Qualities", names.QUALITIES)
     print(f"{'Algorithms':24}{'learner':21}rule")

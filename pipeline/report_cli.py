@@ -29,7 +29,9 @@ def add_parser(subparsers: argparse._SubParsersAction) -> None:
         description=f"Copy the results in {CURRENT.parent}/ to {RECORDED}/NAME/.",
     )
     record.add_argument("name", nargs="?", metavar="NAME", help="the folder (default: the suite)")
-    record.add_argument("--force", action="store_true", help="replace a record of that name")
+    existing = record.add_mutually_exclusive_group()
+    existing.add_argument("--add", action="store_true", help="add to a record of that name")
+    existing.add_argument("--force", action="store_true", help="replace a record of that name")
     record.set_defaults(run=_record)
 
 
@@ -59,8 +61,13 @@ def _record(args: argparse.Namespace) -> None:
     if not re.fullmatch(r"\w[\w.+-]{0,99}", name):
         raise OmrlError(f"'{name}' cannot name a record. Use letters, digits, '.', '_' and '-'.")
     target = RECORDED / name
-    if target.exists() and not args.force:
-        raise OmrlError(f"{target} exists. Give another NAME, or --force to replace its results.")
+    if target.exists() and args.add:
+        results = record.joined(load([target / CURRENT.name]), results)
+    elif target.exists() and not args.force:
+        raise OmrlError(
+            f"{target} exists. Give another NAME, --add to add to its results, or --force to "
+            "replace them."
+        )
     with staged(target) as draft:
         record.write(results, draft)
         if target.exists():

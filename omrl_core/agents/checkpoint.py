@@ -24,6 +24,7 @@ FILES = MANIFEST, WEIGHTS = "agent.json", "agent.safetensors"
 KINDS = {
     "LatentAgent": "latent",
     "EnsembleAgent": "ensemble",
+    "GoalAgent": "goal",
     "GradientAgent": "gradient",
     "RecurrentAgent": "recurrent",
     "BlindAgent": "controls",

@@ -27,11 +27,14 @@ class LatentAgent(AdaptiveAgent):
         policy: Mapping[str, Any],
     ) -> None:
         super().__init__(spec, rng, tasks=tasks, encoder=encoder, policy=policy)
-        self.encoder = Encoder(spec, rng, **encoder)
-        self.latent = self.encoder.latent
-        self.policy = Policy(rng, spec.obs, spec.act, self.latent, **policy)
+        self.build(rng, encoder, policy)
         embeddings = torch.zeros(rng.members, tasks, self.latent, device=rng.device)
         self.register_buffer("embeddings", embeddings)
+
+    def build(self, rng: Streams, encoder: Mapping[str, Any], policy: Mapping[str, Any]) -> None:
+        self.encoder = Encoder(self.spec, rng, **encoder)
+        self.latent = self.encoder.latent
+        self.policy = Policy(rng, self.spec.obs, self.spec.act, self.latent, **policy)
 
     def prior(self, shape: int | tuple[int, ...], rng: np.random.Generator) -> Tensor:
         """[*shape, Z] draws from q(z), which is uniform over the training tasks' embeddings."""

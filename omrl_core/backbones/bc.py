@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from torch import Tensor
+from torch.nn.functional import smooth_l1_loss
 
 from omrl_core.backbones.base import Backbone
 from omrl_core.compute.batch import Batch, Draw, Metrics
@@ -15,13 +16,24 @@ from omrl_core.resolve import Positive
 
 class Cloning(Backbone):
     def __init__(
-        self, policy: Policy, rng: Streams, shared: Sequence[Tensor], *, lr: Positive = 3e-4
+        self,
+        policy: Policy,
+        rng: Streams,
+        shared: Sequence[Tensor],
+        *,
+        lr: Positive = 3e-4,
+        huber: Positive
+        | None = None,  # errors above this count linearly, for data that switches abruptly
     ) -> None:
         super().__init__(policy, rng, shared)
+        self.huber = huber
         self.optimiser = Adam([*policy.parameters(), *shared], lr)
 
     def policy_loss(self, batch: Batch, z: Tensor) -> Tensor:
-        return mean((self.policy.mode(batch.obs, z) - batch.actions).square())
+        actions = self.policy.mode(batch.obs, z)
+        if self.huber:
+            return mean(smooth_l1_loss(actions, batch.actions, reduction="none", beta=self.huber))
+        return mean((actions - batch.actions).square())
 
     def update(self, draw: Draw, z: Tensor, step: int) -> Metrics:
         return {"policy_loss": self.optimiser.descend(self.policy_loss(draw(), z))}

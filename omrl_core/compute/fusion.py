@@ -5,6 +5,7 @@ import platform
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, fx
 from torch.fx.experimental.proxy_tensor import make_fx
@@ -49,12 +50,9 @@ def _lift_tensors(module: fx.GraphModule) -> list[Tensor]:
         order = sorted(range(tensor.ndim), key=tensor.stride, reverse=True)
         view = blocks[id(storage)][0]
         with graph.inserting_before(node):
-            for op, *arguments in [
-                (aten.slice.Tensor, 0, start, start + tensor.numel()),
-                (aten.view.default, tensor.permute(order).shape),
-                (aten.permute.default, [order.index(axis) for axis in range(tensor.ndim)]),
-            ]:
-                view = graph.call_function(op, (view, *arguments))
+            view = graph.call_function(aten.slice.Tensor, (view, 0, start, start + tensor.numel()))
+            view = graph.call_function(aten.view.default, (view, tensor.permute(order).shape))
+            view = graph.call_function(aten.permute.default, (view, np.argsort(order).tolist()))
         node.replace_all_uses_with(view)
     for node in constants:
         graph.erase_node(node)

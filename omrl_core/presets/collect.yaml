@@ -103,8 +103,7 @@ fast humanoid-dir:  # slow to simulate, and an observation has 376 entries
   episodes: 20
   sac: {iterations: 110, episodes_per_iteration: 1, updates_per_iteration: 400}
   shared-sac: {explorers: 5, iterations: 120}
-# One agent serves all tasks, so they form one job.
-fast cheetah-vel expert: &shared {collector: shared-sac, shard: 1000}
+fast cheetah-vel expert: &shared {collector: shared-sac}
 fast cheetah-vel medium: *shared
 fast cheetah-dir expert: *shared
 fast cheetah-dir medium: *shared

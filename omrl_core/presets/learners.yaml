@@ -149,6 +149,20 @@ classifier-half-lr:
   paper: {encoder_lr: 1.5e-4}
   fast: {encoder_lr: 2.5e-4}
 
+# This project's own method has no paper to follow, so both presets are the same.
+gcc-plus:
+  base: any
+  all:
+    learner: goal
+    normalise: true
+    anneal: true
+    steps: 10_000
+    policy: {width: 128, depth: 3}
+    backbone: bc
+    bc: {lr: 3.0e-3, huber: 0.1}
+  point: {steps: 2000, policy: {width: 64}, earliness: 1.5, noise: 0}
+  replay: {selectivity: 8}
+
 blind: {base: policy, all: {learner: blind}}
 oracle: {base: policy, all: {learner: oracle}}
 

@@ -2,7 +2,7 @@
 # task, the scored episode included. A rule's options stand under its name.
 
 all: {episodes: 10}
-point: {episodes: 20}
+point: {episodes: 20, gcc-plus: {confidence: 60}}
 retro:
   offline: {context: trajectory}
 fast:

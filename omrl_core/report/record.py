@@ -4,9 +4,11 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
+import pandas as pd
+
 from omrl_core.report.build import summary
 from omrl_core.report.embeddings import first_seed
-from omrl_core.report.formats import SIDE_FILES
+from omrl_core.report.formats import KEY, SIDE_FILES
 from omrl_core.report.results import RUN_RECORD, SCORES, Results
 from omrl_core.report.series import RUN
 from omrl_core.report.study import Study
@@ -21,6 +23,18 @@ def write(results: Results, folder: Path) -> None:
     sides["embeddings"] = first_seed(sides["embeddings"])
     replace(results, sides=sides).save(folder)
     (folder / "table.md").write_text(summary(Study(results)), encoding="utf-8", newline="\n")
+
+
+def joined(old: Results, new: Results) -> Results:
+    """A record with further runs, which replace any of its own that they repeat."""
+    repeated = pd.MultiIndex.from_frame(new.scores[KEY])
+
+    def both(earlier: pd.DataFrame, later: pd.DataFrame) -> pd.DataFrame:
+        return pd.concat([earlier[~pd.MultiIndex.from_frame(earlier[KEY]).isin(repeated)], later])
+
+    sides = {kind: both(old.sides[kind], side) for kind, side in new.sides.items()}
+    records = [record for record in old.records if record not in new.records] + new.records
+    return Results(both(old.scores, new.scores), sides, records)
 
 
 def carry_over(old: Path, new: Path) -> None:

@@ -1,6 +1,5 @@
 """The datasets that a selection needs, and the collect, publish and split jobs that make them."""
 
-import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,6 +13,7 @@ from omrl_core.presets import recipes
 from omrl_core.resolve import Count, checked
 from omrl_core.types import Spec
 
+from ..dataset_roots import Roots
 from ..running.job import digest
 from . import estimates
 from .params import Params
@@ -45,8 +45,7 @@ class Datasets:
         self.top, self.suite, self.schedule = params.top, params.suite, schedule
         # The fast collectors' networks are too small to gain from a GPU.
         self.device = device if self.top["preset"] == "paper" else "cpu"
-        roots = [Path(root) for root in [os.environ.get("MINARI_DATASETS_PATH")] if root]
-        roots = [IMPORTED] + [root for root in roots if root.resolve() != MINARI.resolve()]
+        roots = list(dict.fromkeys([IMPORTED, Roots.here().lasting]))
         self.brought = {id: root for root in reversed(roots) for id in ids.find(root)}
         self.extensions = schedule.extensions.resolve()
         self.published: set[str] = set()
@@ -100,7 +99,8 @@ class Datasets:
         for role, parts in recipes.orders(tags, self.top["collect"]).items():
             for wanted, order in parts:
                 spec = {"use": use, "family": family.name, "task_seed": self.top["task_seed"]}
-                spec |= {**order, "device": self.device}
+                trains = "iterations" in order["collector"]["options"]
+                spec |= {**order, "device": self.device if trains else "cpu"}
                 file = f"{wanted}.safetensors"
                 part = f"{wanted}-{order['start']:04}-{digest(spec)[:8]}"
                 path = f"data/raw/{family.name}/{part}.safetensors"

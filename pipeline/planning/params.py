@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
 
@@ -28,6 +29,7 @@ _TOP: dict[str, tuple[Any, Any]] = {  # each key's type and default
     "seeds": (Seeds | None, None),
     "task_seed": (TaskSeed, 0),
     "device": (Literal["auto", "cpu", "cuda"], "auto"),
+    "cluster": (str, "local"),
     "source": (Literal["collect", "downloaded"], "collect"),
     "extensions": (str, "lab"),
     "collect": (Section, {}),
@@ -43,6 +45,7 @@ _SUITE: dict[str, tuple[Any, Any]] = {
     "algo": (Any, "gcc"),
     "seeds": (Seeds, 1),
     "paper_seeds": (Seeds | None, None),
+    "seeds_of": (dict[str, Seeds], {}),
     "protocol": (Literal["gcc", "retro"], "gcc"),
     "curves": (bool, False),
     "toy": (bool, False),
@@ -52,6 +55,10 @@ _BLOCK: dict[str, tuple[Any, Any]] = dict.fromkeys(("family", "quality", "algo")
 _EVALUATE: dict[str, tuple[Any, Any]] = {
     "episodes": (Count | None, None),
     "curves": (bool | None, None),
+}
+_SETS = {
+    "metaworld": list(GOALS),
+    "metaworld-hidden": [name for name, goal in GOALS.items() if goal == "hidden"],
 }
 _TRAIN = ("steps", "backbone", "dense_critic")
 
@@ -68,10 +75,16 @@ class Params:
     top: dict[str, Any]  # checked, with defaults filled in
     suite: dict[str, Any]
 
-    @property
-    def seeds(self) -> int:
+    def seeds(self, run: Run) -> int:
         paper = self.suite["paper_seeds"] if self.top["preset"] == "paper" else None
-        return self.top["seeds"] or paper or self.suite["seeds"]
+        own = self.suite["seeds_of"].get(run.algo) or self.suite["seeds_of"].get(run.family)
+        return self.top["seeds"] or paper or own or self.suite["seeds"]
+
+    @property
+    def seed_counts(self) -> int | str:
+        """How many seeds the runs have: `2`, or `1 to 3`."""
+        least, most = (end(map(self.seeds, self.runs())) for end in (min, max))
+        return least if least == most else f"{least} to {most}"
 
     @property
     def curves(self) -> bool:
@@ -116,7 +129,23 @@ def read(path: Path = Path("params.yaml")) -> Params:
             raise unknown(f"algos.{name}.learner", algo.get("learner"), top["learners"])
         names.reference("rule", str(algo.get("rule")), f"algos.{name}.rule")
     suite = _filled(top["suites"][top["suite"]], _SUITE, f"suites.{top['suite']}")
+    suite["seeds_of"] = {names.canonical(k): seeds for k, seeds in suite["seeds_of"].items()}
+    valid = [*map(names.canonical, top["algos"]), *names.BUILT_IN["family"]]
+    _refuse_unknown(suite["seeds_of"], valid, f"suites.{top['suite']}.seeds_of")
+    top["cluster"] = _cluster(top["cluster"].strip().lower())
     return Params(written, top, suite)
+
+
+def _cluster(address: str) -> str:
+    port = re.fullmatch(r"[\w.-]+:(\d{1,5})", address)
+    if address not in ("local", "auto") and not (port and int(port[1]) < 1 << 16):
+        raise OmrlError(
+            f"cluster: '{address}' is not valid. Give `local`, a Ray head's `host:port`, or "
+            "`auto` for the Ray cluster that this machine is in."
+        )
+    if address != "local" and not find_spec("ray"):
+        raise OmrlError('cluster: Ray is not installed. Run `pip install "omrl[ray]"`.')
+    return address
 
 
 def _refuse_unknown(given: Iterable[str], valid: Iterable[str], where: str) -> None:
@@ -143,7 +172,7 @@ def _listed(value: Any, key: str) -> list[str]:
     listed = [names.canonical(name) for name in re.split(r"[+,\s]+", text) if name]
     if not listed:
         raise OmrlError(f"{key}: it is empty. Name at least one, or write `default`.")
-    return [each for name in listed for each in (GOALS if name == "metaworld" else [name])]
+    return [each for name in listed for each in _SETS.get(name, [name])]
 
 
 def _pick(key: str, name: str, valid: Iterable[str]) -> str:

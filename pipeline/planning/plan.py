@@ -34,11 +34,12 @@ def run() -> None:
         for name, jobs in plan.jobs.items()
     }
     files["report"] = {key: params.top[key] for key in ("suite", "preset", "task_seed")} | {
-        "seeds": params.seeds,
+        "seeds": params.seed_counts,
         "params": params.written,
         "runs": plan.runs,
         "notes": plan.notes,
     }
+    files["cluster"] = params.top["cluster"]
     shutil.rmtree(PLAN, ignore_errors=True)
     for name, content in files.items():
         path = PLAN / f"{name}.json"
@@ -52,20 +53,24 @@ def describe(params: Params) -> str:
     families, algos = ({getattr(run, axis) for run in runs} for axis in ("family", "algo"))
     listed = ", ".join(sorted(families)) if len(families) < 10 else f"{len(families)} families"
     return (
-        f"Suite {params.top['suite']}, preset {params.top['preset']}, {params.seeds} seed(s): "
-        f"{', '.join(sorted(algos))} on {listed}."
+        f"Suite {params.top['suite']}, preset {params.top['preset']}, "
+        f"{params.seed_counts} seed(s): {', '.join(sorted(algos))} on {listed}."
     )
 
 
 def schedule(params: Params) -> Schedule:
     top, runs = params.top, params.runs()
     plan = Schedule(top["learners"], top["algos"], Path(top["extensions"]))
-    device = choose(top["device"])
+    elsewhere = (
+        top["cluster"] != "local" and top["device"] == "cuda"
+    )  # the GPUs may be on other nodes
+    device = "cuda" if elsewhere else choose(top["device"])
     datasets = Datasets(params, plan, device)
     planned = {pair: datasets.plan(*pair) for pair in sorted({run[:2] for run in runs})}
     datasets.link_other_imports()
-    for dataset, algo in {(planned[run[:2]], run.algo): None for run in runs}:
-        _add_algorithm(plan, params, dataset, algo, device)
+    wanted = {(planned[run[:2]], run.algo): params.seeds(run) for run in runs}
+    for (dataset, algo), seeds in wanted.items():
+        _add_algorithm(plan, params, dataset, algo, seeds, device)
     # A typo stops here even in an entry that is not selected. Only budgets depend on the family.
     roomy = recipes.Tags(top["preset"], "point-robot", "point", "gcc", "expert")
     learners = {name: _learner(params, name, roomy) for name in top["learners"]}
@@ -90,7 +95,9 @@ def _rule(params: Params, name: str, tags: recipes.Tags, forced: Settings) -> Se
     return recipes.rule(rule, tags, merge(own, forced), where)
 
 
-def _add_algorithm(plan: Schedule, params: Params, data: Planned, algo: str, device: str) -> None:
+def _add_algorithm(
+    plan: Schedule, params: Params, data: Planned, algo: str, seeds: int, device: str
+) -> None:
     top = params.top
     learner = top["algos"][algo]["learner"]
     recipe = _learner(params, learner, data.tags)
@@ -102,7 +109,7 @@ def _add_algorithm(plan: Schedule, params: Params, data: Planned, algo: str, dev
             f"algo: {algo} needs the task parameters, and the dataset of {data.name} has none. "
             "Import it with --tasks, or leave this algorithm out."
         )
-    for seed in range(params.seeds):
+    for seed in range(seeds):
         place, label = (
             f"{data.name}/{data.quality}/seed{seed}",
             f"{data.name} ({data.quality}), seed {seed}",

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from omrl_core.files import sha256
 
 from ..running.job import Job
-from ..running.pool import worker_count
+from ..running.local import cores
 from ..running.store import Store
 from . import estimates
 from .params import read
@@ -37,7 +37,7 @@ def statuses(plan: Schedule, store: Store) -> Iterator[Status]:
 def show_plan(every_job: bool) -> None:
     params = read()
     plan = schedule(params)
-    found, workers = list(statuses(plan, Store())), worker_count()
+    found, workers = list(statuses(plan, Store())), cores()
     print(describe(params), *plan.notes, sep="\n")
     print(f"\n{'stage':32}{'jobs':>6}{'done':>6}{'time left':>12}{'disk':>10}")
     seconds, size = 0.0, 0

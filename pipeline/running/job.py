@@ -2,11 +2,12 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.metadata import version
-from typing import Any
+from typing import Any, NamedTuple
 
 
 @dataclass(frozen=True)
@@ -18,7 +19,7 @@ class Job:
     packages: list[str]  # whose versions can change its result
     outputs: dict[str, str]  # from a file or folder that it writes to a workspace path
     inputs: dict[str, str] = field(default_factory=dict)  # from a name to a workspace file
-    seed: int | None = None  # trainings that differ only in this run as one batched network
+    seed: int | None = None  # on a GPU, trainings that differ only in this run as one network
     seconds: float = 1.0  # estimates, on one core
     bytes: int = 0
 
@@ -34,6 +35,20 @@ class Job:
             if file == name or file.startswith(f"{name}/"):
                 return path + file.removeprefix(name)
         return None
+
+
+Group = dict[str, Job]  # jobs that run as one, by key
+
+
+class Started(NamedTuple):
+    """For each group: its failures to come, and how far it has got."""
+
+    futures: Sequence[Future[list[str]]]
+    fractions: Sequence[float]
+
+
+def on_gpu(jobs: Mapping[str, Job]) -> bool:
+    return any(job.spec.get("device") == "cuda" for job in jobs.values())
 
 
 _version = cache(version)

@@ -45,7 +45,8 @@ def _run_jobs(name: str, planned: list[dict]) -> None:
     missing = {key: job for key, job in keyed if store.files(key) is None}
     title = name.replace("/", "@")
     print(f"{title}: {len(missing)} of {len(jobs)} jobs to run", flush=True)
-    if failures := compute(missing, store, title):
+    cluster = json.loads((PLAN / "cluster.json").read_bytes())  # no stage depends on where it runs
+    if failures := compute(missing, store, title, cluster):
         listed = "".join(f"\n  {failure}" for failure in failures)
         raise OmrlError(f"{len(failures)} job(s) of {title} failed; the rest are kept.{listed}")
     for key, job in keyed:

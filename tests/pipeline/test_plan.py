@@ -51,14 +51,35 @@ def test_the_quick_suite():
         ("point-robot-sparse", "expert"),
         ("reach", "expert"),
     }
-    assert {run.algo for run in runs} == {"gcc", "focal-online", "focal", "classifier", "retro"}
-    assert len(runs) == 20 and read().seeds == 2
+    assert {run.algo for run in runs} == {
+        "gcc",
+        "gcc-plus",
+        "focal-online",
+        "focal",
+        "classifier",
+        "retro",
+        "blind",
+    }
+    assert len(runs) == 28 and read().seed_counts == 2
+
+
+def test_an_algorithm_or_a_family_can_have_its_own_number_of_seeds():
+    def evaluations(**changes):
+        return {
+            stage[9:]: len(found) for stage, found in jobs(**changes).items() if "eval" in stage
+        }
+
+    ml1 = {"suite": "ml1", "family": "reach", "algo": "gcc+gcc-plus"}
+    assert evaluations(**ml1) == {"gcc": 1, "gcc-plus": 3}
+    assert evaluations(**ml1, seeds=2) == {"gcc": 2, "gcc-plus": 2}
+    assert evaluations(suite="gcc", algo="gcc") == {"gcc": 6 + 6 + 3}
 
 
 def test_a_chosen_family_keeps_its_place_in_the_suite_or_gets_the_first_row():
     assert {run.quality for run in read(family="point-robot").runs()} == {"expert", "medium"}
     assert read(family="push", algo="gcc").runs() == [("push", "expert", "gcc")]
     assert len(read(family="metaworld", algo="gcc").runs()) == 50
+    assert len(read(family="metaworld-hidden", algo="gcc").runs()) == 23
 
 
 @pytest.mark.parametrize("preset", ["fast", "paper"])
@@ -132,6 +153,10 @@ def test_any_spelling_of_a_list_of_names(chosen, separator, spell):
     ({"suite": "smok"}, "suite: 'smok' .* 'smoke'"),
     ({"preset": "papr"}, "preset: 'papr' .* 'paper'"),
     ({"device": "gpu"}, "device: 'gpu' is not known"),
+    ({"cluster": "ray"}, "cluster: 'ray' is not valid. Give `local`"),
+    ({"cluster": "head:99999"}, "cluster: 'head:99999' is not valid"),
+    ({"suites": {"quick": {"seeds_of": {"gc": 2}}}}, "seeds_of: 'gc' .* 'gcc'"),
+    ({"learners": {"focal": {"execution": "compiled"}}}, "execution: 'compiled' .* 'compile'"),
     ({"seed": 3}, "'seed' is not known. Did you mean 'seeds'"),
     ({"seeds": 0}, "seeds: 0 is not valid.* nearest valid value is 1"),
     ({"seeds": True}, "seeds: True is not valid"),
@@ -194,12 +219,19 @@ def test_any_latent_learner_takes_any_latent_rule():
     st.integers(1, 8),
 )
 def test_grouping_runs_each_job_once_and_batches_only_seeds_of_one_training(trainings, workers):
-    planned = {
-        f"{index} {seed}": Job("train", "", {"index": index}, "", [], {}, {}, seed, seconds)
-        for index, (seeds, seconds) in enumerate(trainings)
-        for seed in range(seeds)
-    }
+    def on(device):
+        return {
+            f"{i} {seed}": Job(
+                "train", "", {"index": i, "device": device}, "", [], {}, {}, seed, time
+            )
+            for i, (seeds, time) in enumerate(trainings)
+            for seed in range(seeds)
+        }
+
+    planned = on("cuda")
     groups = grouped(planned, workers)
+    assert list(map(len, grouped(on("cpu"), 0))) == [1] * len(planned)
+    assert len(grouped(planned, 1)) == sum(-(-seeds // 8) for seeds, _ in trainings)
     assert sorted(key for group in groups for key in group) == sorted(planned)
     assert all(len({job.spec["index"] for job in group.values()}) == 1 for group in groups)
     assert len(groups) >= min(workers, len(planned)) and max(map(len, groups)) <= 8

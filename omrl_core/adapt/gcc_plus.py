@@ -1,0 +1,46 @@
+"""The rule of `gcc-plus`: a search for the goal in which every step is evidence.
+
+GCC learns only from its best episodes. But wherever reward rises towards a goal, any two steps with
+different rewards say which of two places is nearer to it, in a failed episode too.
+"""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from omrl_core.adapt.goal_space import GoalSpace
+from omrl_core.adapt.trial import Trial
+from omrl_core.agents.goal import GoalAgent
+from omrl_core.resolve import Count, Natural, Positive, Weight
+
+
+def gcc_plus(
+    agent: GoalAgent,
+    trial: Trial,
+    *,
+    hypotheses: Count = 512,
+    tours: Natural = 1,  # episodes that visit several goals in turn
+    stops: Count = 8,
+    confidence: Weight = 25.0,  # in the steps' evidence; with 0 the search only covers the prior
+    radius: Positive = 0.4,  # around a goal that failed outright, in the prior's largest spread
+) -> Tensor:
+    space, rng = GoalSpace(agent), trial.rng
+    toured = range(min(tours, trial.budget - 1))
+    rounds = [trial.run(agent.touring(space.tour(stops, trial.tasks, rng))) for _ in toured]
+
+    tried = torch.zeros(trial.tasks, 0, agent.latent)
+    best_z, best_return = space.centre.expand(trial.tasks, -1), np.full(trial.tasks, -np.inf)
+    while trial.remaining:
+        # The further the best return falls short of the data's, the further to look.
+        shortfall = space.shortfall(best_return)
+        candidates, chosen = space.draw(hypotheses, rng), []
+        for task, share in enumerate(shortfall.tolist()):
+            evidence = space.agreement(candidates, [one[task] for one in rounds], rng)
+            belief = (confidence * evidence).softmax(0)
+            chosen.append(space.likeliest(candidates, belief, tried[task], radius * share))
+        z = torch.stack(chosen)
+        rounds.append(trial.rollout(z))
+        tried, returns = torch.cat([tried, z[:, None]], 1), rounds[-1].returns
+        best_z = torch.where(torch.from_numpy(returns > best_return)[:, None], z, best_z)
+        best_return = np.maximum(returns, best_return)
+    return best_z

@@ -1,0 +1,94 @@
+"""The learner of `gcc-plus`: find each training task's goal, and learn to reach goals."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from omrl_core.agents.goal import GoalAgent, best_place, towards
+from omrl_core.compute.batch import Batch, Metrics
+from omrl_core.compute.loop import Phase
+from omrl_core.data.sampler import Sampler, take
+from omrl_core.learners.base import Learner, Options
+from omrl_core.resolve import Count, Fraction, Positive, Weight
+
+PENALTIES = torch.logspace(-3, 6, 10, dtype=torch.float64)
+
+
+class GoalLearner(Learner):
+    produces = GoalAgent
+    agent: GoalAgent
+
+    def __init__(
+        self,
+        data: Sampler,
+        policy: Options,
+        backbone: Options,
+        *,
+        steps: Count = 50_000,
+        anneal: bool = False,
+        batch: Count = 256,
+        share: Fraction = 0.1,  # of a task's steps, the best rewarded, that define its goal
+        earliness: Positive = 3.0,  # draws lie at uᵉ of an episode, as most of one is holding still
+        selectivity: Positive = 1.0,  # and at uˢ of the task's episodes, ranked by return
+        noise: Weight = 0.03,  # on states and goals, so that no task is known by heart
+    ) -> None:
+        super().__init__(data)
+        self.steps, self.anneal, self.batch = steps, anneal, batch
+        self.earliness, self.selectivity, self.noise = earliness, selectivity, noise
+        dataset = data.dataset
+        self.ranked = data.tensor(np.lexsort((-dataset.returns, dataset.task)))
+
+        first = np.searchsorted(dataset.task, np.arange(data.task_count))  # each task's episode
+        next_obs = np.delete(dataset.obs, dataset.starts + np.arange(len(dataset.task)), 0)
+        by_task = (
+            np.split(rows, dataset.starts[first[1:]]) for rows in (next_obs, dataset.rewards)
+        )
+        places = [best_place(obs, rewards, share) for obs, rewards in zip(*by_task, strict=True)]
+        self.goals = data.normaliser.obs(np.array(places))
+        starts = data.normaliser.obs(dataset.obs[dataset.starts[first] + first])
+
+        self.agent = agent = GoalAgent(
+            data.spec, self.rng, tasks=data.task_count, encoder={"share": share}, policy=policy
+        )
+        agent.slope[:] = ridge(starts, self.goals)
+        agent.embeddings[:] = self.goals - starts @ agent.slope[0]
+        agent.returns[:] = data.tensor(dataset.task_returns)
+        self.backbone = self.make_backbone(backbone, agent.policy, [])
+
+    def phases(self) -> list[Phase]:
+        return [Phase("policy", self.steps, self.update, self.anneal, self.backbone.kind)]
+
+    def update(self, step: int) -> Metrics:
+        return self.backbone.update(self.draw_batch, self.agent.slope[:, :0], step)
+
+    def draw_batch(self) -> Batch:
+        """One transition from each of `batch` tasks, between states (s, g − s)."""
+        data, tasks = self.data, self.data.tasks(self.batch, repeats=True)
+        rank = self.skewed(take(data.episode_count, tasks), self.selectivity)
+        episodes = take(self.ranked, take(data.first_episode, tasks) + rank)
+        rows = take(data.starts, episodes) + self.skewed(
+            take(data.lengths, episodes), self.earliness
+        )
+        batch = data.batch(rows[:, None])
+        goals = self.blurred(take(self.goals, tasks[:, None]))
+        obs, next_obs = towards(self.blurred(batch.obs), goals), towards(batch.next_obs, goals)
+        return batch._replace(obs=obs, next_obs=next_obs)
+
+    def skewed(self, counts: Tensor, power: float) -> Tensor:
+        """An index below each count; a `power` above 1 favours the first."""
+        return (self.rng.uniform(self.batch) ** power * counts).long().minimum(counts - 1)
+
+    def blurred(self, states: Tensor) -> Tensor:
+        return states + self.noise * self.rng.normal_like(states)
+
+
+def ridge(x: Tensor, y: Tensor) -> Tensor:
+    """The slope of y [N, O] on x [N, I]. Each output takes the penalty that predicts it best when
+    one row is left out, so a hidden coordinate gets no slope and a visible one an exact slope."""
+    x, y = ((part - part.mean(0)).double().cpu() for part in (x, y))
+    u, s, vh = torch.linalg.svd(x, full_matrices=False)
+    gain = (s / (s**2 + PENALTIES[:, None]))[..., None]
+    slopes = vh.T @ (gain * (u.T @ y))
+    leverage = u**2 @ (s[:, None] * gain) + 1 / len(x)
+    errors = ((y - x @ slopes) / (1 - leverage).clamp(min=1e-9)).square().sum(1)
+    return slopes.take_along_dim(errors.argmin(0)[None, None], 0)[0].float()
