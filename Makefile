@@ -1,7 +1,7 @@
 PYTHON ?= python3
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
-.PHONY: install repro test lint bench
+.PHONY: install repro test lint bench gpu-check
 
 repro: install .git
 	@mkdir -p data/imported
@@ -15,8 +15,14 @@ lint: install
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
 
+# ONLY is a pytest -k expression.
 bench: install
-	.venv/bin/pytest tests/benchmarks -o addopts=--import-mode=importlib --benchmark-only
+	.venv/bin/pytest tests/benchmarks -s -k "$(ONLY)" --benchmark-only --benchmark-columns=median,rounds
+
+gpu-check: install
+	@.venv/bin/python -c 'import sys, torch; sys.exit(not torch.cuda.is_available() and "torch finds no GPU.")'
+	.venv/bin/pytest tests/unit -k "cuda_graphs or on_a_gpu"
+	$(MAKE) bench ONLY=cuda
 
 install: .venv/installed
 

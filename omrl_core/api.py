@@ -63,13 +63,18 @@ def collect(
 
 
 def split(
-    dataset: Dataset, test_tasks: int | None = None, *, protocol: str = "gcc"
+    dataset: Dataset,
+    test_tasks: int | None = None,
+    *,
+    protocol: str = "gcc",
+    task_seed: int | None = None,
 ) -> tuple[Dataset, Dataset]:
-    """Training and test tasks: by default, the pipeline's split of this dataset."""
+    """Training and test tasks: the pipeline's split, by default at the dataset's task seed."""
     meta = dataset.meta
     tags = _tags(meta.environment, meta.quality, "fast", protocol)
     count = recipes.usual_test_tasks(tags, dataset.task_count) if test_tasks is None else test_tasks
-    return splits.split(dataset, count, meta.provenance.get("task_seed", 0))
+    seed = meta.provenance.get("task_seed", 0) if task_seed is None else task_seed
+    return splits.split(dataset, count, checked(Natural, seed, "task_seed"))
 
 
 def train(

@@ -91,7 +91,7 @@ def _objective(reference: str) -> Iterator[str]:
 def _rule(reference: str) -> Iterator[str]:
     data, test = _toy_data()
     rule = recipes.rule(reference, TOY, {})
-    for name in ("focal", "focal-ensemble", "macaw", "borel", "blind", "oracle"):
+    for name in ("focal", "focal-ensemble", "gcc-plus", "macaw", "borel", "blind", "oracle"):
         recipe = recipes.learner(name, TOY, {})
         if recipes.fits(load(recipe["use"]).produces, rule["use"]):
             break

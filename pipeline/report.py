@@ -5,7 +5,6 @@ import math
 import platform
 import shutil
 import subprocess
-import tempfile
 from dataclasses import replace
 from importlib import metadata
 from pathlib import Path
@@ -30,13 +29,17 @@ def run() -> None:
     if not PLAN.is_file():
         raise OmrlError(f"{PLAN} is missing. Run `dvc repro` in the workspace's root.")
     results = gather(json.loads(PLAN.read_text(encoding="utf-8")))
-    REPORTS.mkdir(exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=REPORTS, prefix=".staged-") as draft:
-        build.write(results, Path(draft))
-        for output in list(Path(draft).iterdir()):
+    draft = REPORTS / ".staged-report"
+    shutil.rmtree(draft, ignore_errors=True)  # a killed run's
+    draft.mkdir(parents=True)
+    try:
+        build.write(results, draft)
+        for output in list(draft.iterdir()):
             if (REPORTS / output.name).is_dir():
                 shutil.rmtree(REPORTS / output.name)
             output.replace(REPORTS / output.name)
+    finally:
+        shutil.rmtree(draft)
     print(f"Wrote {REPORTS / 'index.html'} and {REPORTS / 'table.md'}")
 
 

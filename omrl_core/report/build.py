@@ -13,6 +13,7 @@ from omrl_core.report import (
     gcc_figures,
     gcc_tables,
     latex,
+    metaworld_tables,
     outputs,
     page,
     retro_tables,
@@ -52,7 +53,7 @@ def tables(study: Study) -> dict[str, list[Table]]:
         "Results": [summary_tables.headline(study), *summary_tables.controls(study)],
         "Aggregates": chain(
             summary_tables.aggregates(study),
-            summary_tables.by_goal(study),
+            metaworld_tables.by_group(study),
             summary_tables.improvements(study),
         ),
         "GCC": gcc_tables.tables(under_gcc),

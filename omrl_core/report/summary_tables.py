@@ -1,12 +1,11 @@
 """The tables of every report, whatever was run."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from omrl_core.envs.metaworld_names import GOALS
 from omrl_core.report import published, statistics
 from omrl_core.report.algorithms import CONTROLS
 from omrl_core.report.outputs import slug
-from omrl_core.report.statistics import Estimate
+from omrl_core.report.statistics import Array, Estimate
 from omrl_core.report.study import Cell, Comparison, Study, counted, span
 from omrl_core.report.table import INTERVALS, Table, Value, with_best
 
@@ -21,9 +20,15 @@ def best_of(study: Study, series: Sequence[str], values: list[Value]) -> list[Va
     return with_best(values, rivals)
 
 
-def means(study: Study, comparison: Comparison, series: Sequence[str], metric: str) -> list[Value]:
+def means(
+    study: Study,
+    comparison: Comparison,
+    series: Sequence[str],
+    metric: str,
+    statistic: Callable[[Sequence[Array]], Estimate] = statistics.mean,
+) -> list[Value]:
     values: list[Value] = [
-        statistics.mean(study.samples(comparison.cells, name, metric))
+        statistic(study.samples(comparison.cells, name, metric))
         if name in comparison.series
         else None
         for name in series
@@ -235,38 +240,6 @@ def controls(study: Study) -> Iterator[Table]:
     )
     titles = ["Algorithm", "Data", "Families", "blind", "Score", "oracle", "Gap closed"]
     yield Table("controls", "Each algorithm beside the controls", titles, rows, [note, INTERVALS])
-
-
-def by_goal(study: Study) -> Iterator[Table]:
-    groups = {
-        "all": set(GOALS.values()),
-        **{goal: {goal} for goal in ("hidden", "visible", "constant")},
-    }
-    ml1 = [cell for cell in study.cells if cell.in_metaworld]
-    series = [name for name in study.series if any(map(len, study.samples(ml1, name)))]
-    rows: list[list[Value]] = []
-    for quality, cells in study.by_quality.items():
-        for label, goals in groups.items():
-            chosen = [cell for cell in cells if GOALS.get(cell.family) in goals]
-            rows += [
-                [label, quality, len(c.cells), *means(study, c, series, "score")]
-                for c in study.comparisons(chosen)
-            ]
-    note = (
-        "Mean scores. hidden: the first observation does not tell the goal. visible: the object's "
-        "position gives it away. constant: all tasks share one goal. Only the first kind needs "
-        "the task to be inferred."
-    )
-    if len({cell.family for cell in ml1}) > 1:
-        titles = ["Goal", "Data", "Families", *series]
-        title = "Meta-World, by whether the goal is really hidden"
-        yield Table(
-            "metaworld-goals",
-            title,
-            titles,
-            rows,
-            [note, contexts(study, ml1, series), SHARED, INTERVALS],
-        )
 
 
 def family(study: Study, cell: Cell) -> Table:

@@ -13,10 +13,10 @@ from omrl_core.types import Spec
 from ..running.job import Job
 from ..running.store import Store
 
-FLOPS = 55e9
-UPDATE_OVERHEAD = 2.5e-3  # seconds of Python per update
-STEP_SECONDS = {"point": 5e-6, "locomotion": 1.2e-4, "metaworld": 2e-4, "custom": 2e-5}
-START_SECONDS = {"metaworld": 0.15}  # to build one environment
+FLOPS = 75e9
+UPDATE_OVERHEAD = 1.5e-3  # seconds that an update spends outside its matrix products
+STEP_SECONDS = {"point": 5e-6, "locomotion": 1.2e-4, "metaworld": 2.5e-4, "custom": 2e-5}
+START_SECONDS = {"metaworld": 0.05}  # to build one environment
 # Floating-point operations per weight and row in one update, for a backbone's critics together.
 CRITIC_PASSES = {"Brac": 28, "Sac": 26, "Td3Bc": 20, "Iql": 24}
 DUAL_PASSES = 62
@@ -55,7 +55,7 @@ def collection(family: TaskFamily, order: Mapping[str, Any], quality: str) -> Co
 
 def training(recipe: Mapping[str, Any], spec: Spec) -> Cost:
     options = recipe["options"]
-    rows, steps = options.get("tasks", 16) * options.get("batch", 256), options.get("steps", 1000)
+    rows, steps = options.get("tasks", 1) * options.get("batch", 256), options.get("steps", 1000)
     if "backbone" not in options:  # MACAW: two batches through two networks, twice differentiated
         weights = _weights(spec, options) * options.get("code", 1) * 2
         flops = 50 * rows * _weights(spec, options) + 100 * weights

@@ -26,6 +26,10 @@ class Cluster:
                 host, _, port = address.rpartition(":")
                 socket.create_connection((host, int(port)), timeout=5).close()
             ray.init(address, logging_level=logging.ERROR, runtime_env={"env_vars": ONE_THREAD})
+        except ray.exceptions.AuthenticationError as error:
+            raise OmrlError(
+                f"cluster: '{address}' needs its authentication token. {error}"
+            ) from None
         except OSError as error:
             raise OmrlError(
                 f"cluster: no Ray cluster answers at '{address}' ({error}). "

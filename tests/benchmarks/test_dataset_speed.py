@@ -1,35 +1,25 @@
-"""Storing, loading and importing a dataset of Meta-World's full size.
+"""Storing, loading and importing a small dataset, and one of Meta-World's full size.
 
-DATASET_SCALE=10 makes it ten times larger. Run one test a process to read its peak memory.
+DATASET_SCALE=10 makes that ten times larger. Run one test a process to read its peak memory.
 """
 
 import os
 import resource
 import shutil
 
-import numpy as np
 import pytest
+from timing import random_data
 
 from omrl_core.data import importing, minari_io
-from omrl_core.data.dataset import Dataset, Meta
 from omrl_core.data.formats.options import FORMATS
 
 ID = "omrl/reach/expert-v0"
-TASKS, EPISODES, HORIZON = 50, 45 * int(os.environ.get("DATASET_SCALE", "1")), 500
+SIZES = {"small": 1, "full": 45 * int(os.environ.get("DATASET_SCALE", "1"))}  # episodes per task
 
 
-def full_size():
-    rng, count = np.random.default_rng(0), TASKS * EPISODES
-    return Dataset(
-        Meta("reach", "expert", HORIZON, list(range(TASKS))),
-        rng.random((count * (HORIZON + 1), 39), np.float32),
-        rng.random((count * HORIZON, 4), np.float32),
-        rng.random(count * HORIZON, np.float32),
-        np.full(count, HORIZON),
-        np.zeros(count, bool),
-        np.repeat(np.arange(TASKS), EPISODES),
-        np.arange(count),
-    )
+@pytest.fixture(params=SIZES)
+def data(request):
+    return random_data("reach", 50, SIZES[request.param])
 
 
 @pytest.fixture
@@ -39,17 +29,17 @@ def once(benchmark, tmp_path):
     shutil.rmtree(tmp_path)
 
 
-def test_write(benchmark, once, tmp_path):
-    once(minari_io.write, full_size(), tmp_path, ID)
+def test_write(benchmark, once, data, tmp_path):
+    once(minari_io.write, data, tmp_path, ID)
     assert (tmp_path / ID).is_dir()
 
 
-def test_read(benchmark, once, tmp_path):
-    minari_io.write(full_size(), tmp_path, ID)
-    assert len(once(minari_io.read, tmp_path, ID).lengths) == TASKS * EPISODES
+def test_read(benchmark, once, data, tmp_path):
+    minari_io.write(data, tmp_path, ID)
+    assert len(once(minari_io.read, tmp_path, ID).lengths) == len(data.lengths)
 
 
 @pytest.mark.parametrize("format", FORMATS)
-def test_import(benchmark, once, tmp_path, format):
-    importing.export(full_size(), tmp_path, format)
-    assert len(once(importing.load, tmp_path, format, ID).lengths) == TASKS * EPISODES
+def test_import(benchmark, once, data, tmp_path, format):
+    importing.export(data, tmp_path, format)
+    assert len(once(importing.load, tmp_path, format, ID).lengths) == len(data.lengths)

@@ -62,6 +62,13 @@ def test_gcc_finds_the_task_online_where_focal_does_not():
     assert mean_return(checkpoint, "everything") < -12
 
 
+def test_gcc_plus_finds_the_goal_in_few_episodes_and_owes_it_to_their_rewards():
+    checkpoint = trained("gcc-plus")
+    assert mean_return(checkpoint, "gcc-plus") > -4.3
+    assert mean_return(checkpoint, "gcc-plus", episodes=4) > -5
+    assert mean_return(checkpoint, "gcc-plus", episodes=4, confidence=0) < -7
+
+
 def test_the_controls_bracket_the_methods():
     assert mean_return(trained("oracle"), "oracle") > -5.5
     assert mean_return(trained("blind"), "blind") < -11

@@ -10,7 +10,15 @@ from omrl_core.envs.metaworld_names import GOALS
 from omrl_core.presets.layers import merge
 
 CONTEXTS = {
-    "online": ["gcc", "focal-online", "uncertainty", "macaw-online", "borel", "csro-random"],
+    "online": [
+        "gcc",
+        "gcc-plus",
+        "focal-online",
+        "uncertainty",
+        "macaw-online",
+        "borel",
+        "csro-random",
+    ],
     "offline": [
         *("focal", "macaw", "classifier", "retro", "unicorn", "csro", "corro"),
         *("retro-focal", "retro-unicorn"),

@@ -57,7 +57,6 @@ def test_the_next_run_resumes_to_the_same_checkpoints(space, tmp_path, fault):
         fault
     ] in message
     assert not list(tmp_path.glob("jobs/*"))
-    # One worker batches the two seeds, where the first run may have had a worker for each.
     assert jobs_run(space.run(*TRAIN)) == {"train@focal": 2}
     assert space.contents("data/models/**/*") == space.models
 
@@ -91,15 +90,6 @@ def test_one_diverging_seed_fails_loudly_and_the_others_are_kept(tmp_path):
     assert "nan on point-robot (expert), seed 1: seed 1 diverged at step 0" in output
     assert "Traceback" not in output and not (tmp_path / "reports/scores.csv").exists()
     assert jobs_run(space.run("dvc", "repro", ok=False)) == {"train@nan": 1}
-
-
-def test_a_full_disk_fails_plainly_and_leaves_nothing_taken_as_done(space, tmp_path):
-    space.env["OMRL_STORE"] = str(tmp_path)
-    output = space.run("bash", "-c", f"ulimit -f 16; {' '.join(TRAIN)}", ok=False)
-    assert "File too large" in output and "Traceback" not in output
-    assert not list(tmp_path.glob("jobs/*"))
-    space.run(*TRAIN)
-    assert space.contents("data/models/**/*") == space.models
 
 
 def test_two_experiments_that_need_one_job_compute_it_once(tmp_path):

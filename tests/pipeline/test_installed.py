@@ -1,17 +1,27 @@
-"""The package as a wheel, used from a workspace that `omrl init` makes."""
+"""The project as an installed package, with a workspace from `omrl init`, and as an archive."""
 
 import shutil
 import sys
+from pathlib import Path
 
+import pytest
 from workspaces import ROOT, Workspace, jobs_run, stages_run
 
 
-def test_an_installed_wheel_runs_and_an_upgrade_reruns_what_it_changes(tmp_path):
+@pytest.mark.parametrize("origin", ["wheel", "git URL"])
+def test_an_installed_package_runs_and_an_upgrade_reruns_what_it_changes(tmp_path, origin):
     source, site = Workspace(tmp_path / "source"), tmp_path / "site packagés"
     for name in ("pyproject.toml", "README.md", "LICENSE", "params.yaml"):
         shutil.copy(ROOT / name, source.path)
     offline = "--no-deps", "--no-build-isolation", "--no-index"
-    source.run(sys.executable, "-m", "pip", "install", *offline, "--target", site, ".")
+    if origin == "wheel":
+        source.run(sys.executable, "-m", "pip", "wheel", *offline, ".")
+        (package,) = source.path.glob("*.whl")
+    else:
+        source.run("git", "add", "-A")
+        source.run("git", "commit", "-qm", "Package")
+        package = f"git+{source.path.as_uri()}"
+    source.run(sys.executable, "-m", "pip", "install", *offline, "--target", site, package)
     shutil.rmtree(source.path)
 
     space = source
@@ -29,3 +39,15 @@ def test_an_installed_wheel_runs_and_an_upgrade_reruns_what_it_changes(tmp_path)
 
     space.append(site / "omrl_core/adapt/gcc.py", "UPGRADED = 1\n")
     assert jobs_run(space.run("dvc", "repro")) == {"evaluate@gcc": 1}
+
+
+def test_make_repro_needs_no_repository_and_no_git_identity(tmp_path):
+    space = Workspace(tmp_path / "archivé 1", ["gcc"])
+    shutil.rmtree(space.path / ".git")
+    shutil.copy(ROOT / "Makefile", space.path)
+    (space.path / ".venv").mkdir()
+    (space.path / ".venv/bin").symlink_to(Path(sys.executable).parent)  # in place of the install
+    space.env = {k: v for k, v in space.env.items() if not k.startswith(("GIT_", "EMAIL", "XDG_"))}
+    space.env |= {"HOME": str(tmp_path), "GIT_CONFIG_NOSYSTEM": "1"}
+    space.run("make", "--assume-old=install", "repro")
+    assert set(space.scores().algo) == {"gcc"}

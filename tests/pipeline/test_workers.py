@@ -1,12 +1,13 @@
 """Results do not depend on who computes them: one worker, several, or a Ray cluster."""
 
 import contextlib
+import socket
 import subprocess
 import time
 
 import psutil
 import pytest
-from loopback_ray import family, free_port, two_nodes
+from loopback_ray import two_nodes
 from workspaces import Workspace, jobs_run, stages_run
 
 pytestmark = pytest.mark.xdist_group("workers")
@@ -49,7 +50,7 @@ def nodes(space):
 
 def busy(node):
     """The node's worker that is running a job."""
-    for process in family(node):
+    for process in node.children(recursive=True):
         with contextlib.suppress(psutil.Error):
             if process.cmdline()[:1] and process.cmdline()[0].strip() == "ray::_work":
                 return process
@@ -76,15 +77,24 @@ def test_both_nodes_work_and_killing_a_worker_loses_nothing(space, nodes, tmp_pa
     assert space.contents(RESULTS[2]) == space.results[2]
 
 
+def test_a_missing_token_is_named(space, nodes, tmp_path, monkeypatch):
+    monkeypatch.delitem(space.env, "RAY_AUTH_TOKEN")
+    space.env["OMRL_STORE"] = str(tmp_path)
+    output = space.run(*TRAIN, ok=False)
+    assert "needs its authentication token" in output and "Traceback" not in output
+
+
 def test_gpu_jobs_on_a_cluster_without_gpus_are_refused(space, nodes):
     space.set(device="cuda")
     assert "these jobs need a GPU" in space.run("dvc", "repro", ok=False)
 
 
 def test_a_cluster_that_does_not_answer_is_named(space, tmp_path):
-    space.set(cluster=f"127.0.0.1:{free_port()}", device="cpu")
     space.env["OMRL_STORE"] = str(tmp_path)
-    output = space.run("dvc", "repro", "--force", ok=False)
+    with socket.socket() as deaf:  # holds a port, and does not listen
+        deaf.bind(("127.0.0.1", 0))
+        space.set(cluster=f"127.0.0.1:{deaf.getsockname()[1]}", device="cpu")
+        output = space.run("dvc", "repro", "--force", ok=False)
     assert "no Ray cluster answers at '127.0.0.1:" in output and "Traceback" not in output
 
 

@@ -10,8 +10,10 @@ import shutil
 import subprocess
 import sys
 from itertools import combinations
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from made_up_results import read_csv, row, rows_of, workspace, write_csv
 from matplotlib.colors import to_rgb
@@ -214,6 +216,18 @@ def test_a_record_regenerates_every_table_and_figure(reports, tmp_path, monkeypa
     assert (record / "README.md").read_text() == "Mine"
     with pytest.raises(OmrlError, match="cannot name a record"):
         omrl("record", "../tables", "--force")
+
+
+def test_a_record_grows_run_by_run(reports, tmp_path, monkeypatch):
+    shutil.copytree(reports, tmp_path / "reports")
+    monkeypatch.chdir(tmp_path)
+    omrl("record", "whole")
+    scores = pd.read_csv(reports / "scores.csv", dtype=str)
+    first = scores.algo == "gcc"
+    for part in (scores[first].assign(score="0"), scores[~first], scores[first]):
+        part.to_csv("reports/scores.csv", index=False)
+        omrl("record", "grown", "--add")
+    assert contents(Path("reports/recorded/grown")) == contents(Path("reports/recorded/whole"))
 
 
 def test_a_report_beside_its_own_input_never_claims_it(tmp_path, quickly):

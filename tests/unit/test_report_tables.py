@@ -7,6 +7,7 @@ from importlib.resources import files
 import pytest
 from made_up_results import read_csv, row, rows_of, write_csv
 
+from omrl_core.envs.metaworld_names import GOALS
 from omrl_core.errors import OmrlError
 from omrl_core.report import build, tracking
 from omrl_core.report.results import load
@@ -73,8 +74,22 @@ def test_each_of_the_papers_tables_has_its_rows(paper):
 def test_metaworld_splits_by_goal(paper):
     widest = {row["Goal"]: row for row in reversed(paper.rows("metaworld-goals"))}
     sizes = {goal: int(row["Families"]) for goal, row in widest.items()}
-    assert sizes == {"all": 50, "hidden": 23, "visible": 24, "constant": 3}
+    assert sizes == {
+        "all": 50,
+        "hidden": 23,
+        "visible": 24,
+        "constant": 3,
+        "tuning": 10,
+        "untuned": 40,
+    }
     assert float(widest["constant"]["gcc"]) == pytest.approx((0.53 + 0.84 + 0.61) / 3)
+
+
+def test_the_capped_table_limits_each_family_to_1(paper):
+    scores = paper.study.runs.query("algo == 'macaw' and quality == 'expert'").set_index("family")
+    own = scores.score[list(GOALS)]
+    found = float(paper.rows("metaworld-capped")[0]["macaw"])
+    assert own.max() > 1 and found == pytest.approx(own.clip(upper=1).mean(), abs=1e-4)
 
 
 def test_fifty_families_give_few_metrics(paper):

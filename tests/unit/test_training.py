@@ -160,7 +160,7 @@ def test_asking_for_a_missing_gpu(monkeypatch):
 
 
 RULES = {"focal": "gcc", "focal-ensemble": "uncertainty", "macaw": "maml", "borel": "recurrent"}
-RULES |= {"corro": "offline", "blind": "blind", "oracle": "oracle"}
+RULES |= {"gcc-plus": "gcc-plus", "corro": "offline", "blind": "blind", "oracle": "oracle"}
 
 
 @pytest.mark.parametrize(("name", "rule"), RULES.items())

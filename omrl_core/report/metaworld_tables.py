@@ -1,0 +1,52 @@
+"""Meta-World's families in groups: by what they hide, and by whether tuning saw them."""
+
+from collections.abc import Iterator
+
+from omrl_core.envs.metaworld_names import GOALS
+from omrl_core.report import statistics
+from omrl_core.report.study import Study
+from omrl_core.report.summary_tables import SHARED, contexts, means
+from omrl_core.report.table import INTERVALS, Table, Value
+
+TUNING = {
+    *("reach", "push", "sweep", "pick-place", "peg-insert-side"),
+    *("assembly", "box-close", "door-open", "stick-pull", "button-press"),
+}
+GROUPS = {
+    "all": set(GOALS),
+    **{
+        kind: {name for name, goal in GOALS.items() if goal == kind}
+        for kind in ("hidden", "visible", "constant")
+    },
+    "tuning": TUNING,
+    "untuned": set(GOALS) - TUNING,
+}
+MEASURES = {
+    "goals": ("Mean scores", "score", statistics.mean),
+    "capped": ("Mean scores with each family capped at 1", "score", statistics.capped_mean),
+    "success": ("Success rates", "success", statistics.mean),
+}
+NOTE = (
+    "hidden: the first observation does not tell the goal. visible: the object's position gives it "
+    "away. constant: all tasks share one goal. Only the first kind needs the task to be inferred. "
+    "tuning: the ten families on whose other tasks settings may be chosen. untuned: the rest."
+)
+
+
+def by_group(study: Study) -> Iterator[Table]:
+    ml1 = [cell for cell in study.cells if cell.in_metaworld]
+    if len({cell.family for cell in ml1}) < 2:
+        return
+    for name, (title, metric, statistic) in MEASURES.items():
+        series = [s for s in study.series if any(map(len, study.samples(ml1, s, metric)))]
+        rows: list[list[Value]] = [
+            [label, quality, len(c.cells), *means(study, c, series, metric, statistic)]
+            for quality, cells in study.by_quality.items()
+            for label, group in GROUPS.items()
+            for c in study.comparisons([x for x in cells if x.family in group], series, metric)
+        ]
+        notes = [NOTE, contexts(study, ml1, series), SHARED, INTERVALS]
+        titles = ["Goal", "Data", "Families", *series]
+        yield Table(
+            f"metaworld-{name}", f"Meta-World by group: {title.lower()}", titles, rows, notes
+        )
