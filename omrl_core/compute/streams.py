@@ -8,8 +8,9 @@ from contextlib import AbstractContextManager, contextmanager
 import torch
 from torch import Tensor
 
-# Numbers drawn ahead per member, so that most draws cost no call per member.
-_BLOCK = {"cpu": 1 << 14, "cuda": 1 << 20}
+# Numbers drawn ahead per member, so that most draws cost no call per member. After a restart the
+# first block is the least, and each next one twice as large, up to the most.
+_BLOCKS = {"cpu": (1 << 10, 1 << 14), "cuda": (1 << 14, 1 << 20)}
 
 Fill = Callable[..., Tensor]
 Draws = list[tuple[Fill, Tensor]]
@@ -30,7 +31,8 @@ class Streams:
         for seed, generator in zip(self.seeds, self._generators, strict=True):
             digest = hashlib.sha256(f"{seed} {label}".encode()).digest()
             generator.manual_seed(int.from_bytes(digest[:7]))
-        self._ahead: dict[object, Tensor] = {}
+        self._ahead: dict[Fill, Tensor] = {}
+        self._block: dict[Fill, int] = {}
 
     def normal(self, *shape: int) -> Tensor:
         return self._draw(Tensor.normal_, shape)
@@ -80,9 +82,9 @@ class Streams:
     def _fresh(self, fill: Fill, shape: Sequence[int]) -> Tensor:
         size, ahead = math.prod(shape), self._ahead.get(fill)
         if ahead is None or ahead.shape[1] < size:
-            ahead = torch.empty(
-                self.members, max(size, _BLOCK[self.device.type]), device=self.device
-            )
+            least, most = _BLOCKS[self.device.type]
+            block = self._block[fill] = min(most, 2 * self._block.get(fill, least // 2))
+            ahead = torch.empty(self.members, max(size, block), device=self.device)
             for row, generator in zip(ahead, self._generators, strict=True):
                 fill(row, generator=generator)
         self._ahead[fill] = ahead[:, size:]

@@ -25,6 +25,7 @@ fast point: &point
   sac: {anneal: true, cooling: 0.1, policy_period: 2, random_episodes: 100}
   shared-sac: {<<: *quick, width: 64, batch: 256, lr: 3.0e-3, anneal: true, cooling: 0.1}
 fast custom: *point
+fast point gcc: {shard: 100}  # stepping 100 robots costs little more than stepping one
 paper point gcc:
   shard: 5
   sac: &gcc
