@@ -8,10 +8,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from omrl_core.adapt.goal_space import GoalSpace
+from omrl_core.adapt.goal_space import GoalSpace, Steps
 from omrl_core.adapt.trial import Trial
 from omrl_core.agents.goal import GoalAgent
 from omrl_core.resolve import Count, Natural, Positive, Weight
+from omrl_core.types import Array, Episodes
 
 
 def gcc_plus(
@@ -25,8 +26,15 @@ def gcc_plus(
     radius: Positive = 0.4,  # around a goal that failed outright, in the prior's largest spread
 ) -> Tensor:
     space, rng = GoalSpace(agent), trial.rng
-    toured = range(min(tours, trial.budget - 1))
-    rounds = [trial.run(agent.touring(space.tour(stops, trial.tasks, rng))) for _ in toured]
+    seen: list[list[Steps]] = [[] for _ in range(trial.tasks)]
+
+    def remember(episodes: Episodes) -> Array:
+        for task, steps in enumerate(seen):
+            steps.append(space.telling_steps(episodes[task]))
+        return episodes.returns
+
+    for _ in range(min(tours, trial.budget - 1)):
+        remember(trial.run(agent.touring(space.tour(stops, trial.tasks, rng))))
 
     tried = torch.zeros(trial.tasks, 0, agent.latent)
     best_z, best_return = space.centre.expand(trial.tasks, -1), np.full(trial.tasks, -np.inf)
@@ -35,12 +43,10 @@ def gcc_plus(
         shortfall = space.shortfall(best_return)
         candidates, chosen = space.draw(hypotheses, rng), []
         for task, share in enumerate(shortfall.tolist()):
-            evidence = space.agreement(candidates, [one[task] for one in rounds], rng)
-            belief = (confidence * evidence).softmax(0)
+            belief = (confidence * space.agreement(candidates, seen[task], rng)).softmax(0)
             chosen.append(space.likeliest(candidates, belief, tried[task], radius * share))
         z = torch.stack(chosen)
-        rounds.append(trial.rollout(z))
-        tried, returns = torch.cat([tried, z[:, None]], 1), rounds[-1].returns
+        tried, returns = torch.cat([tried, z[:, None]], 1), remember(trial.rollout(z))
         best_z = torch.where(torch.from_numpy(returns > best_return)[:, None], z, best_z)
         best_return = np.maximum(returns, best_return)
     return best_z

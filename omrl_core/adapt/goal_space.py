@@ -12,6 +12,8 @@ NEIGHBOURS = 6  # training goals that a hypothesis lies among
 STEPS, PAIRS = 40, 1024  # steps kept of an episode, and pairs of them that weigh a hypothesis
 LEAST_SHORTFALL = 0.15
 
+Steps = tuple[Tensor, Tensor]  # states [N, Z], as values of z, and their rewards [N]
+
 
 class GoalSpace:
     """Distances are in the observations' own units, over the largest spread of the training tasks'
@@ -45,11 +47,11 @@ class GoalSpace:
         horizon = self.agent.spec.horizon
         return torch.stack(route)[np.arange(horizon) * len(route) // horizon]
 
-    def agreement(self, z: Tensor, episodes: list[Episodes], rng: np.random.Generator) -> Tensor:
+    def agreement(self, z: Tensor, seen: list[Steps], rng: np.random.Generator) -> Tensor:
         """[len(z)]: the share of pairs of steps in which the better rewarded is nearer the goal."""
-        if not episodes:
+        if not seen:
             return torch.zeros(len(z))
-        states, rewards = map(torch.cat, zip(*map(self.telling_steps, episodes), strict=True))
+        states, rewards = map(torch.cat, zip(*seen, strict=True))
         along, across = states @ self.along, states @ self.across
         level = (rewards - rewards.min()) / (rewards.max() - rewards.min()).clamp(min=1e-9)
         # A pair counts if one step is good and clearly better, somewhere else, and otherwise alike.
@@ -63,8 +65,8 @@ class GoalSpace:
         distance = torch.cdist(along, z @ self.along)
         return ((distance[worse] - distance[better]) / 0.05).sigmoid().mean(0)
 
-    def telling_steps(self, episode: Episodes) -> tuple[Tensor, Tensor]:
-        """States, as values of z, and rewards, spaced by the distance moved as well as by time."""
+    def telling_steps(self, episode: Episodes) -> Steps:
+        """Some of an episode's steps, spaced by the distance moved as well as by time."""
         obs = episode.obs[1 : episode.lengths + 1]
         states = self.agent.normaliser.obs(obs) - self.agent.goal(torch.zeros(()), episode.obs[0])
         moved = (states @ self.along).diff(dim=0, prepend=states[:1] @ self.along).norm(dim=1)

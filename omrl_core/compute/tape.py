@@ -1,7 +1,7 @@
 """The kernels that a function runs, listed once and then run again on memory that stays put.
 
-A small update spends half its time in Python, autograd, views and allocation. A tape skips all four
-and computes the same bits.
+A small update spends half its time in Python, autograd, views, allocation and constants. A tape
+skips them all, and computes the same bits.
 """
 
 import weakref
@@ -16,7 +16,15 @@ from torch._ops import OpOverload
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
+from omrl_core.errors import OmrlError
+
+aten = torch.ops.aten
+Kernel = Callable[[], object]
+
 _LAYOUT = "dtype", "layout", "device", "pin_memory"  # an `out=` tensor settles these
+_SHAPE_ONLY = aten.ones_like, aten.zeros_like, aten.empty_like, aten.new_zeros, aten.new_empty
+# Called this way and with tensors for numbers, the commonest kernels start four times sooner.
+_ARITHMETIC = {getattr(aten, name): getattr(torch, name) for name in ("add", "sub", "mul", "div")}
 
 
 class Tape(TorchDispatchMode):
@@ -24,9 +32,11 @@ class Tape(TorchDispatchMode):
 
     def __init__(self, function: Callable[[], Tensor]) -> None:
         super().__init__()
-        self.kernels: list[Callable[[], object]] = []
-        self._own: dict[int, UntypedStorage] = {}  # the tape's memory for each temporary's
-        self._spare: dict[int, list[UntypedStorage]] = defaultdict(list)  # by size
+        self.kernels: list[Kernel] = []
+        # By the `_id` of a live temporary: its place on the tape, or the value that it always has.
+        self._places: dict[int, UntypedStorage] = {}
+        self._constants: dict[int, UntypedStorage] = {}
+        self._spare: dict[int, list[UntypedStorage]] = defaultdict(list)  # places, by size
         with self:
             result = function()
         self.result = self._twin(result)
@@ -44,40 +54,71 @@ class Tape(TorchDispatchMode):
     def __torch_dispatch__(
         self, op: OpOverload, types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
-        result = op(*args, **kwargs)
-        given = {_id(x) for x in tree_leaves((args, kwargs)) if isinstance(x, Tensor)}
-        made = [x for x in tree_leaves(result) if isinstance(x, Tensor) and _id(x) not in given]
-        for tensor in made:
-            self._allocate(tensor)
-        changes = op._schema.is_mutable and torch.Tag.inplace_view not in op.tags
-        if changes or (made and "empty" not in op.name()):  # views and allocations need no kernel
-            self.kernels.append(
-                _bound(op, *tree_map_only(Tensor, self._twin, (args, kwargs, made)))
+        if torch.Tag.data_dependent_output in op.tags:
+            raise OmrlError(
+                "execution: an update reads a tensor's value into Python, so it cannot be "
+                "replayed. Use `torch.where` in place of `if` and `.item()`, or `execution: eager`."
             )
+        result = op(*args, **kwargs)
+        given = _tensors((args, kwargs))
+        made = [tensor for tensor in _tensors(result) if _id(tensor) not in map(_id, given)]
+        if op._schema.is_mutable and torch.Tag.inplace_view not in op.tags:
+            for tensor in given:
+                self._thaw(tensor)
+        elif self._is_constant(op, given):
+            for tensor in made:
+                self._constants[_id(tensor)] = tensor.untyped_storage().clone()
+                weakref.finalize(tensor.untyped_storage(), self._constants.pop, _id(tensor), None)
+            return result
+        elif not made:  # a view
+            return result
+        for tensor in made:
+            self._place(tensor)
+        self.kernels.append(_bound(op, *tree_map_only(Tensor, self._twin, (args, kwargs, made))))
         return result
 
-    def _allocate(self, tensor: Tensor) -> None:
-        """Memory is reused once its temporary has gone, so the tape stays in the cache."""
+    def _is_constant(self, op: OpOverload, given: list[Tensor]) -> bool:
+        fixed = op.overloadpacket in _SHAPE_ONLY or all(_id(x) in self._constants for x in given)
+        return fixed and torch.Tag.nondeterministic_seeded not in op.tags
+
+    def _place(self, tensor: Tensor) -> UntypedStorage:
+        """A place is used again once its temporary has gone, so the tape stays in the cache."""
         storage, key = tensor.untyped_storage(), _id(tensor)
-        spare, own = self._spare[storage.nbytes()], self._own
-        own[key] = spare.pop() if spare else storage.clone()
-        weakref.finalize(storage, lambda: spare.append(own.pop(key)))
+        spare, places = self._spare[storage.nbytes()], self._places
+        places[key] = spare.pop() if spare else storage.clone()
+        weakref.finalize(storage, lambda: spare.append(places.pop(key)))
+        return places[key]
+
+    def _thaw(self, tensor: Tensor) -> None:
+        """A constant that may change in place is copied afresh on every call."""
+        if (value := self._constants.pop(_id(tensor), None)) is not None:
+            place, fresh = (tensor.new_empty(0).set_(one) for one in (self._place(tensor), value))
+            self.kernels.append(partial(place.copy_, fresh))
 
     def _twin(self, tensor: Tensor) -> Tensor:
-        storage = self._own.get(_id(tensor), tensor.untyped_storage())
-        return tensor.new_empty(0).set_(
-            storage, tensor.storage_offset(), tensor.shape, tensor.stride()
-        )
+        key = _id(tensor)
+        storage = self._places.get(key, self._constants.get(key, tensor.untyped_storage()))
+        layout = tensor.storage_offset(), tensor.shape, tensor.stride()
+        return tensor.new_empty(0).set_(storage, *layout)
+
+
+def _tensors(tree: Any) -> list[Tensor]:
+    return [leaf for leaf in tree_leaves(tree) if isinstance(leaf, Tensor)]
 
 
 def _id(tensor: Tensor) -> int:
     return id(tensor.untyped_storage())
 
 
-def _bound(op: OpOverload, args: Any, kwargs: Any, outs: list[Tensor]) -> Callable[[], object]:
+def _bound(op: OpOverload, args: Any, kwargs: Any, outs: list[Tensor]) -> Kernel:
     """A call of `op` that leaves its new tensors in `outs`."""
     if not outs:
         return partial(op._op, *args, **kwargs)
+    if op.overloadpacket in _ARITHMETIC and outs[0].dtype == torch.float32:
+        operands = [x if isinstance(x, Tensor) else outs[0].new_tensor(x) for x in args]
+        return partial(_ARITHMETIC[op.overloadpacket], *operands, **kwargs, out=outs[0])
+    if op.overloadpacket in (aten.clone, aten._to_copy):
+        return partial(outs[0].copy_, args[0])
     if form := _writing(op):
         names = [parameter.name for parameter in form._schema.arguments if parameter.is_out]
         settings = {name: value for name, value in kwargs.items() if name not in _LAYOUT}

@@ -103,8 +103,8 @@ def test_failed_episodes_point_to_the_goal_whatever_the_rewards_shape(checkpoint
     agent, goal = checkpoint.agent, np.array([0.6, 0.8])
     space, ends = GoalSpace(agent), ([-0.6, 0.8], [1, 0], [0, 1])
     episodes = [walk(to, lambda path: shape(np.linalg.norm(path - goal, axis=1))) for to in ends]
-    z = space.draw(500, RNG(0))
-    best = agent.goal(z[space.agreement(z, episodes, RNG(0)).argmax()], np.zeros(2))
+    z, seen = space.draw(500, RNG(0)), list(map(space.telling_steps, episodes))
+    best = agent.goal(z[space.agreement(z, seen, RNG(0)).argmax()], np.zeros(2))
     found = best * agent.normaliser.obs_std[0] + agent.normaliser.obs_mean[0]
     assert np.linalg.norm(array(found) - goal) < 0.15
 
@@ -112,7 +112,7 @@ def test_failed_episodes_point_to_the_goal_whatever_the_rewards_shape(checkpoint
 def test_equal_rewards_favour_no_goal_and_the_search_moves_on(checkpoint):
     space = GoalSpace(checkpoint.agent)
     z, silent = space.draw(200, RNG(0)), walk([0, 1], lambda path: np.zeros(20))
-    assert not space.agreement(z, [silent], RNG(0)).any()
+    assert not space.agreement(z, [space.telling_steps(silent)], RNG(0)).any()
     first = space.likeliest(z, torch.ones(200), z[:0], 0.4)
     second = space.likeliest(z, torch.ones(200), first[None], 0.4)
     assert ((first - second) @ space.along).norm() > 0.4

@@ -13,6 +13,7 @@ from toys import CASES, TOY, assert_same, cuda, point_data, weights
 from omrl_core import api
 from omrl_core.compute import replay
 from omrl_core.compute.tape import Tape
+from omrl_core.errors import OmrlError
 from omrl_core.learners.train import train
 from omrl_core.presets import recipes
 
@@ -112,6 +113,28 @@ def test_a_tape_reuses_the_memory_of_dead_temporaries():
     x += 7
     assert tape().tolist() == [57] * 1000
     assert len({kernel.keywords["out"].data_ptr() for kernel in tape.kernels}) == 2
+
+
+def test_a_tape_computes_constants_once_and_restores_those_changed_in_place():
+    x = torch.ones(3)
+
+    def function():
+        twos = 2 * torch.ones_like(x)
+        first = twos * x
+        twos[1:] += x[1:]
+        return first + twos
+
+    tape = Tape(function)
+    x *= 5
+    assert [tape().tolist() for _ in range(2)] == [[12, 17, 17]] * 2
+    assert len(Tape(lambda: x * (torch.arange(3) + 1).sqrt()).kernels) == 1
+
+
+def test_a_tape_freezes_neither_random_numbers_nor_decisions():
+    tape, x = Tape(lambda: torch.randn(3)), torch.ones(1)
+    assert tape().tolist() != tape().tolist()
+    with pytest.raises(OmrlError, match="cannot be replayed"):
+        Tape(lambda: x if x > 0 else -x)
 
 
 @cuda
