@@ -138,8 +138,10 @@ suites:
       - family: point-robot+plate-slide-back+hammer+coffee-push+push-wall
         algo: gcc+uncertainty+uncertainty-error+focal-online
       - {family: sweep+peg-insert-side, quality: expert+medium, algo: gcc+focal-online+macaw-online}
-      - family: point-robot+point-robot-sparse+reach+pick-place+assembly+peg-insert-side
-        algo: gcc+gcc-plus+gcc-plus-no-evidence+gcc-plus-greedy+gcc-plus-offline
+  gcc-plus-ablations:
+    family: point-robot+point-robot-sparse+reach+push+pick-place+assembly+peg-insert-side
+    algo: gcc+gcc-plus+gcc-plus-no-evidence+gcc-plus-greedy+gcc-plus-offline
+    seeds_of: {point-robot: 3, point-robot-sparse: 3}
   retro:
     family: point-robot-short+ant-dir+humanoid-dir+reach+button-press+dial-turn
     quality: replay
