@@ -56,12 +56,13 @@ class Td3Bc(Backbone):
         return mean((action - batch.actions).square()) - weight * mean(q)
 
     def kind(self, step: int) -> bool:
+        """Whether this step trains the policy too."""
         return step % self.policy_period == 0
 
     def update(self, draw: Draw, z: Tensor, step: int) -> Metrics:
         batch = draw()
         metrics = {"critic_loss": self.critic_optimiser.descend(self.critic_loss(batch, z))}
-        if step % self.policy_period == 0:
+        if self.kind(step):
             loss = self.policy_loss(batch, z.detach())
             metrics["policy_loss"] = self.policy_optimiser.descend(loss)
             track(self.q_target, self.q, self.target_rate)

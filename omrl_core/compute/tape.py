@@ -114,7 +114,7 @@ def _bound(op: OpOverload, args: Any, kwargs: Any, outs: list[Tensor]) -> Kernel
     """A call of `op` that leaves its new tensors in `outs`."""
     if not outs:
         return partial(op._op, *args, **kwargs)
-    if op.overloadpacket in _ARITHMETIC and outs[0].dtype == torch.float32:
+    if op.overloadpacket in _ARITHMETIC and len(args) == 2 and outs[0].dtype == torch.float32:
         operands = [x if isinstance(x, Tensor) else outs[0].new_tensor(x) for x in args]
         return partial(_ARITHMETIC[op.overloadpacket], *operands, **kwargs, out=outs[0])
     if op.overloadpacket in (aten.clone, aten._to_copy):

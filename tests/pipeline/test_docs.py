@@ -1,12 +1,22 @@
 """The manual's examples, run as a reader would run them, at toy size."""
 
 import re
+import shutil
 import subprocess
 import sys
+from functools import reduce
 
 import imageio.v2 as imageio
 import pytest
+from loopback_hub import TOKEN, serving
+from ruamel.yaml import YAML
 from workspaces import ROOT, Workspace, blocks
+
+from omrl_core.presets.layers import merge
+from omrl_core.report.build import summary
+from omrl_core.report.results import load
+from omrl_core.report.study import Study
+from pipeline.planning.params import read
 
 
 def test_the_extension_examples_are_the_files_in_lab():
@@ -31,6 +41,71 @@ def test_the_commands_and_the_python_api(tmp_path):
     assert set(space.scores().algo) == {"retro-gcc"}
     script = "\n".join(blocks("python", "python")) + "\nprint(truncated, online.returns.shape)"
     assert space.run("python", "-c", script).endswith("True (1, 20)\n")
+
+
+def test_the_examples_on_datasets_families_reports_and_extending(tmp_path):
+    space = Workspace(tmp_path, ["gcc"])
+    space.run("dvc", "repro")
+    space.env["MINARI_DATASETS_PATH"] = "data/minari"
+    script = "\n".join([*blocks("datasets", "python"), *blocks("families", "python")])
+    assert space.run("python", "-c", script + "print(dataset.task_count, obs.shape)").endswith(
+        "6 (20,)\n"
+    )
+    assert space.run("bash", "-ec", *blocks("extending", "sh")).count("ok: ") > 12
+
+    (tmp_path / "mine.csv").write_text(*blocks("reports", "csv"))
+    shutil.copytree(ROOT / "reports/recorded/quick", tmp_path / "reports/recorded/quick")
+    space.run("bash", "-ec", *blocks("reports", "sh"))
+    assert "My method" in (tmp_path / "comparison/table.md").read_text()
+    assert (tmp_path / "again/index.html").exists()
+
+    importing, sharing = blocks("datasets", "sh")
+    with serving() as hub:
+        space.env |= hub.environment(tmp_path / "hub")
+        space.run("bash", "-ec", sharing.replace("ACCOUNT", "lab").replace("...", TOKEN))
+    assert (tmp_path / "data/imported/omrl/point-robot/expert-v0").is_dir()
+
+    space.run(
+        *["omrl", "dataset", "export", "omrl/point-robot/expert-v0", "runs", "--format", "d4rl"]
+    )
+    for index, path in enumerate(sorted(tmp_path.glob("runs/*"))):
+        path.rename(path.with_stem(["left", "right"][index])) if index < 2 else path.unlink()
+    (tmp_path / "goals.csv").write_text(*blocks("datasets", "csv"))
+    space.run("bash", "-ec", importing)
+    assert set(space.scores().family) == {"my-robot"}
+
+
+def test_the_other_selections_in_the_manual_are_valid(tmp_path):
+    """These take hours or need a cluster, so they are only read."""
+    space = Workspace(tmp_path)
+    space.set(**merge(space.params(), YAML(typ="safe").load(*blocks("methods", "yaml"))))
+    pages = [ROOT / "README.md", ROOT / "docs/performance.md", ROOT / "docs/results.md"]
+    selections = re.findall(r"dvc exp run((?: -S \S+)+)", "".join(p.read_text() for p in pages))
+    assert len(selections) > 3
+    for selection in selections:
+        params = space.params()
+        for key, value in re.findall(r"-S (\S+)=([^\s`]+)", selection):
+            params = merge(params, reduce(lambda v, k: {k: v}, key.split(".")[::-1], value))
+        YAML(typ="safe").dump(params, tmp_path / "selected.yaml")
+        assert read(tmp_path / "selected.yaml").runs()
+    space.run("python", "-m", "pipeline", "plan")
+    space.run("bash", "-nc", *blocks("performance", "bash"))
+
+
+def test_every_benchmark_command_selects_some():
+    listing = subprocess.check_output(
+        [sys.executable, "-m", "pytest", "tests/benchmarks", "--collect-only", "-q"],
+        cwd=ROOT,
+        text=True,
+    )
+    chosen = re.findall(r"ONLY=(\w+)", (ROOT / "docs/performance.md").read_text())
+    assert chosen and [word for word in chosen if word not in listing] == []
+
+
+@pytest.mark.parametrize("record", sorted(ROOT.glob("reports/recorded/*")), ids=lambda p: p.name)
+def test_a_recorded_table_follows_from_its_scores(record):
+    table = summary(Study(load([record / "scores.csv"])))
+    assert table == (record / "table.md").read_text(encoding="utf-8")
 
 
 def test_a_video_shows_every_episode(tmp_path, monkeypatch):

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from toys import CASES, TOY, assert_same, cuda, point_data, weights
+from toys import CASES, FAST, TOY, assert_same, cuda, point_data, weights
 
 from omrl_core import api
 from omrl_core.compute import replay
@@ -55,6 +55,21 @@ def test_a_replayed_training_has_the_bits_of_a_plain_one(name, changes, recordin
     assert recordings
     assert_same(replayed, plain)
     assert replayed.log == plain.log
+
+
+@pytest.mark.parametrize("name", ["focal", "csro", "retro-unicorn", "corro", "macaw", "borel"])
+def test_so_has_one_with_the_papers_settings(name):
+    paper = replace(TOY, preset="paper", group="metaworld")
+    assert_same(*(trained(name, {"steps": 7}, how, tags=paper) for how in ("replay", "eager")))
+
+
+def test_so_has_one_in_bfloat16(monkeypatch):
+    wide = {"steps": 4, "tasks": 2, "batch": 4, "policy": {"width": 128}}
+    in_float32 = trained("blind", wide | {"bfloat16": False}, "replay", tags=FAST)
+    monkeypatch.setattr("omrl_core.learners.train.has_bfloat16", lambda device: True)
+    replayed, plain = (trained("blind", wide, how, tags=FAST) for how in ("replay", "eager"))
+    assert_same(replayed, plain)
+    assert replayed.log != in_float32.log
 
 
 @pytest.mark.parametrize("collector", ["sac", "shared-sac"])
