@@ -42,11 +42,10 @@ class Cluster:
     @contextmanager
     def running(self, groups: Sequence[Group], store: Store) -> Iterator[Started]:
         """Ray ends the jobs when this process leaves the cluster, however it does."""
-        task = ray.remote(num_cpus=1, max_retries=RETRIES)(_work)
+        # Declared with a GPU, a task gets a fresh worker, in which CUDA has not yet picked one.
+        tasks = [ray.remote(num_cpus=1, num_gpus=n, max_retries=RETRIES)(_work) for n in (0, 1)]
         try:
-            refs = [
-                task.options(num_gpus=int(on_gpu(g))).remote(g, store, Path.cwd()) for g in groups
-            ]
+            refs = [tasks[on_gpu(group)].remote(group, store, Path.cwd()) for group in groups]
             yield Started([ref.future() for ref in refs], [0.0] * len(groups))
         except ray.exceptions.RayError as error:
             raise OmrlError(f"Ray gave up on a job: {error}\nRun again to resume.") from None

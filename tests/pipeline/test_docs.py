@@ -65,11 +65,10 @@ def test_the_examples_on_datasets_families_reports_and_extending(tmp_path):
         space.run("bash", "-ec", sharing.replace("ACCOUNT", "lab").replace("...", TOKEN))
     assert (tmp_path / "data/imported/omrl/point-robot/expert-v0").is_dir()
 
-    space.run(
-        *["omrl", "dataset", "export", "omrl/point-robot/expert-v0", "runs", "--format", "d4rl"]
-    )
-    for index, path in enumerate(sorted(tmp_path.glob("runs/*"))):
-        path.rename(path.with_stem(["left", "right"][index])) if index < 2 else path.unlink()
+    space.run("bash", "-ec", "omrl dataset export omrl/point-robot/expert-v0 all --format d4rl")
+    (tmp_path / "runs").mkdir()
+    for name, path in zip(("left", "right"), sorted(tmp_path.glob("all/*")), strict=False):
+        path.rename(tmp_path / f"runs/{name}.hdf5")
     (tmp_path / "goals.csv").write_text(*blocks("datasets", "csv"))
     space.run("bash", "-ec", importing)
     assert set(space.scores().family) == {"my-robot"}
