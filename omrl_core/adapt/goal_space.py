@@ -10,6 +10,7 @@ from omrl_core.types import Array, Episodes
 
 NEIGHBOURS = 6  # training goals that a hypothesis lies among
 STEPS, PAIRS = 40, 1024  # steps kept of an episode, and pairs of them that weigh a hypothesis
+MOST_STEPS = 800  # that the pairs are drawn from, however large the budget
 LEAST_SHORTFALL = 0.15
 
 Steps = tuple[Tensor, Tensor]  # states [N, Z], as values of z, and their rewards [N]
@@ -52,6 +53,9 @@ class GoalSpace:
         if not seen:
             return torch.zeros(len(z))
         states, rewards = map(torch.cat, zip(*seen, strict=True))
+        if len(states) > MOST_STEPS:
+            kept = rng.choice(len(states), MOST_STEPS, replace=False)
+            states, rewards = states[kept], rewards[kept]
         along, across = states @ self.along, states @ self.across
         level = (rewards - rewards.min()) / (rewards.max() - rewards.min()).clamp(min=1e-9)
         # A pair counts if one step is good and clearly better, somewhere else, and otherwise alike.

@@ -53,10 +53,9 @@ class Streams:
         spare, draws = Streams(self.seeds, self.device), Draws()
 
         def draw(fill: Fill, shape: Sequence[int]) -> Tensor:
-            draws.append(
-                (fill, spare._fresh(fill, shape).clone(memory_format=torch.contiguous_format))
-            )
-            return draws[-1][1]
+            numbers = spare._fresh(fill, shape).clone(memory_format=torch.contiguous_format)
+            draws.append((fill, numbers))
+            return numbers
 
         with self._drawing(draw):
             yield draws

@@ -8,9 +8,11 @@ from omrl_core.agents.goal import GoalAgent, best_place, towards
 from omrl_core.compute.batch import Batch, Metrics
 from omrl_core.compute.loop import Phase
 from omrl_core.data.sampler import Sampler, take
+from omrl_core.errors import OmrlError
 from omrl_core.learners.base import Learner, Options
 from omrl_core.resolve import Count, Fraction, Positive, Weight
 
+MOST_OBS = 4096  # the slope from first state to goal has the square of this many entries
 PENALTIES = torch.logspace(-3, 6, 10, dtype=torch.float64)
 
 
@@ -33,6 +35,11 @@ class GoalLearner(Learner):
         noise: Weight = 0.03,  # on states and goals, so that no task is known by heart
     ) -> None:
         super().__init__(data)
+        if data.spec.obs > MOST_OBS:
+            raise OmrlError(
+                f"gcc-plus takes observations of up to {MOST_OBS:,} numbers, and these have "
+                f"{data.spec.obs:,}. Reduce them, or use another algorithm."
+            )
         self.steps, self.anneal, self.batch = steps, anneal, batch
         self.earliness, self.selectivity, self.noise = earliness, selectivity, noise
         dataset = data.dataset

@@ -20,6 +20,13 @@ from omrl_core.presets.layers import Settings, builtin, merge, settle
 from omrl_core.resolve import Count, Natural, Weight, checked, load, options, parameters, references
 
 PRESETS, PROTOCOLS = ("fast", "paper"), ("gcc", "retro")
+FLAGS: Settings = {  # the options that every learner takes
+    "normalise": bool,
+    "dense_critic": bool,
+    "bfloat16": bool,
+    "execution": Execution,
+    "snapshots": Natural,
+}
 GIVES = {
     "scripted": ["expert", "medium"],
     "shared-sac": ["expert", "medium"],
@@ -116,14 +123,7 @@ def learner(name: str, tags: Tags, changes: Mapping[str, Any], where: str = "lea
         raise unknown(where if where == "learner" else f"{where}.base", base, learners())
     settings = merge(_inherited(base, tags), _spelt_out(changes, where))
 
-    flags: Settings = {
-        "normalise": bool,
-        "dense_critic": bool,
-        "bfloat16": bool,
-        "snapshots": Natural,
-    }
-    flags["execution"] = Execution
-    recipe = {key: checked(t, settings.pop(key), f"{where}.{key}") for key, t in flags.items()}
+    recipe = {key: checked(t, settings.pop(key), f"{where}.{key}") for key, t in FLAGS.items()}
     use = names.reference("learner", settings.pop("learner"), f"{where}.learner")
     takes, parts = parameters(load(use)), {}
     if "policy" in takes:
@@ -144,9 +144,8 @@ def learner(name: str, tags: Tags, changes: Mapping[str, Any], where: str = "lea
     sections = [*parts, *(names.BUILT_IN["backbone"] if "backbone" in parts else ())]
     recipe |= {"use": use, "options": options(load(use), settings, where, sections) | parts}
     # A recording would freeze any Python state in a user's component, so it has to be asked for.
-    if recipe["execution"] == "auto" and not all(
-        m.startswith("omrl_core.") for m in references(recipe)
-    ):
+    built_in = all(module.startswith("omrl_core.") for module in references(recipe))
+    if recipe["execution"] == "auto" and not built_in:
         recipe["execution"] = "eager"
     return _shrunk(recipe, changes) if tags.smoke else recipe
 

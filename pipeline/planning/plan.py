@@ -61,9 +61,8 @@ def describe(params: Params) -> str:
 def schedule(params: Params) -> Schedule:
     top, runs = params.top, params.runs()
     plan = Schedule(top["learners"], top["algos"], Path(top["extensions"]))
-    elsewhere = (
-        top["cluster"] != "local" and top["device"] == "cuda"
-    )  # the GPUs may be on other nodes
+    # A cluster's GPUs may all be on other nodes.
+    elsewhere = top["cluster"] != "local" and top["device"] == "cuda"
     device = "cuda" if elsewhere else choose(top["device"])
     datasets = Datasets(params, plan, device)
     planned = {pair: datasets.plan(*pair) for pair in sorted({run[:2] for run in runs})}

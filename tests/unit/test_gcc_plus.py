@@ -12,6 +12,7 @@ from toys import FAST, array, forward, point_data, toy_learner
 from omrl_core import api
 from omrl_core.adapt.goal_space import GoalSpace
 from omrl_core.agents.goal import best_place
+from omrl_core.errors import OmrlError
 from omrl_core.learners.goal import PENALTIES, ridge
 from omrl_core.learners.train import build
 from omrl_core.presets import recipes
@@ -118,7 +119,7 @@ def test_equal_rewards_favour_no_goal_and_the_search_moves_on(checkpoint):
     assert ((first - second) @ space.along).norm() > 0.4
 
 
-@pytest.mark.parametrize("episodes", [1, 2, 3, 6])
+@pytest.mark.parametrize("episodes", [1, 2, 3, 45])
 def test_the_scored_episode_repeats_the_best_try_within_any_budget(checkpoint, episodes):
     returns = api.evaluate(checkpoint, point_data()[1], "gcc-plus", episodes=episodes).returns
     assert returns.shape[1] == episodes and np.isfinite(returns).all()
@@ -131,3 +132,9 @@ def test_one_training_task_is_enough_to_run():
     train, test = point_data()
     (lonely,) = api.train(train.subset([0]), "gcc-plus", steps=2, device="cpu")
     assert np.isfinite(api.evaluate(lonely, test, "gcc-plus", episodes=4).returns).all()
+
+
+def test_observations_too_large_to_regress_are_refused():
+    data = point_data()[0].subset([0])
+    with pytest.raises(OmrlError, match="up to 4,096 numbers, and these have 5,000"):
+        api.train(replace(data, obs=np.tile(data.obs, 2500)), "gcc-plus")
