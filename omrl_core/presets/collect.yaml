@@ -115,7 +115,7 @@ fast humanoid-dir medium: *shared
 
 metaworld: {reference_episodes: 1, shard: 10}
 metaworld gcc: {tasks: 50, test_tasks: 10}
-metaworld expert: {collector: scripted}
+metaworld expert: {collector: scripted, shard: 5}  # jobs short enough to share out evenly
 metaworld medium: {scripted: {medium: true}}
 fast metaworld medium: {collector: scripted}  # a short SAC run may never get halfway
 paper metaworld:

@@ -13,7 +13,7 @@ from omrl_core.collect.scripted import scripted_round
 from omrl_core.collect.uniform import uniform_round
 from omrl_core.envs.metaworld_names import GOALS
 
-BATCH = 10  # as in the pipeline's Meta-World jobs
+BATCH = 10  # as in an evaluation
 
 
 def order_for(name, count):
