@@ -8,7 +8,7 @@ from matplotlib.lines import Line2D
 
 from omrl_core.report.canvas import MOST_PANELS, Chart, grid
 from omrl_core.report.outputs import slug
-from omrl_core.report.series import RUN
+from omrl_core.report.series import CELL, RUN
 from omrl_core.report.statistics import Array
 from omrl_core.report.study import Cell, Study
 
@@ -18,8 +18,11 @@ _MARKS: dict[str, dict] = {
 }
 
 
-def first_seed(rows: pd.DataFrame) -> pd.DataFrame:
-    """The rows that are pictured. Seeds do not share a latent space, so one stands for all."""
+def pictured(rows: pd.DataFrame, study: Study) -> pd.DataFrame:
+    """One seed, for seeds do not share a latent space; and of many families, one algorithm each."""
+    if len(study.cells) > MOST_PANELS:
+        place = rows["algo"].map([study.algo[name] for name in study.series].index)
+        rows = rows[place == place.groupby([rows[column] for column in CELL]).transform("min")]
     others = [column for column in RUN if column != "seed"]
     return rows[rows["seed"] == rows.groupby(others, dropna=False)["seed"].transform("min")]
 
@@ -40,7 +43,7 @@ def _learner(series: list[str]) -> str:
 class Embeddings:
     def __init__(self, study: Study):
         self.study = study
-        rows = first_seed(study.side("embeddings")).sort_values(["split", "task"])
+        rows = pictured(study.side("embeddings"), study).sort_values(["split", "task"])
         self._columns = {name: rows[name].to_numpy() for name in ("split", "position", "z")}
         self._rows: dict = rows.groupby(["family", "quality", "series"]).indices
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from omrl_core.envs.metaworld_names import GOALS
 from omrl_core.report import statistics
-from omrl_core.report.study import Study
+from omrl_core.report.study import Cell, Comparison, Study
 from omrl_core.report.summary_tables import SHARED, contexts, means
 from omrl_core.report.table import INTERVALS, Table, Value
 
@@ -33,6 +33,13 @@ NOTE = (
 )
 
 
+def _averages(study: Study, cells: list[Cell], series: list[str], metric: str) -> list[Comparison]:
+    """The whole group, and narrower averages for algorithms that ran on only part of it."""
+    whole = [name for name in series if all(map(len, study.samples(cells, name, metric)))]
+    narrower = [c for c in study.comparisons(cells, series, metric) if c.cells != cells]
+    return [Comparison(cells, whole)] * bool(cells and whole) + narrower
+
+
 def by_group(study: Study) -> Iterator[Table]:
     ml1 = [cell for cell in study.cells if cell.in_metaworld]
     if len({cell.family for cell in ml1}) < 2:
@@ -43,7 +50,7 @@ def by_group(study: Study) -> Iterator[Table]:
             [label, quality, len(c.cells), *means(study, c, series, metric, statistic)]
             for quality, cells in study.by_quality.items()
             for label, group in GROUPS.items()
-            for c in study.comparisons([x for x in cells if x.family in group], series, metric)
+            for c in _averages(study, [x for x in cells if x.family in group], series, metric)
         ]
         notes = [NOTE, contexts(study, ml1, series), SHARED, INTERVALS]
         titles = ["Goal", "Data", "Families", *series]

@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from omrl_core.report.build import summary
-from omrl_core.report.embeddings import first_seed
+from omrl_core.report.embeddings import pictured
 from omrl_core.report.formats import KEY, SIDE_FILES
 from omrl_core.report.results import RUN_RECORD, SCORES, Results
 from omrl_core.report.series import RUN
@@ -16,13 +16,13 @@ from omrl_core.report.study import Study
 
 def write(results: Results, folder: Path) -> None:
     """Keep every score, and of the side files only what a figure shows."""
-    sides = dict(results.sides)
+    sides, study = dict(results.sides), Study(results)
     by_episode = sides["adaptation"].groupby([*RUN, "episode"], dropna=False)
     means = by_episode[list(SIDE_FILES["adaptation"].values)].mean().round(4)
     sides["adaptation"] = means.reset_index().assign(task=None).astype({"task": "Int64"})
-    sides["embeddings"] = first_seed(sides["embeddings"])
+    sides["embeddings"] = pictured(sides["embeddings"], study)
     replace(results, sides=sides).save(folder)
-    (folder / "table.md").write_text(summary(Study(results)), encoding="utf-8", newline="\n")
+    (folder / "table.md").write_text(summary(study), encoding="utf-8", newline="\n")
 
 
 def joined(old: Results, new: Results) -> Results:

@@ -106,6 +106,13 @@ def test_only_an_offline_rule_is_given_test_data():
         assert sees == (algo.get("rule") == "offline")
 
 
+def test_one_agent_for_all_tasks_is_one_job():
+    (shared,) = [
+        job.spec for job in jobs(family="cheetah-vel")["collect"] if "shared" in str(job.spec)
+    ]
+    assert (shared["start"], shared["stop"]) == (0, 100)
+
+
 def test_one_sac_run_serves_three_qualities():
     assert len(jobs(family="point-robot", quality="expert+medium+replay")["collect"]) == len(
         jobs(family="point-robot", quality="expert")["collect"]

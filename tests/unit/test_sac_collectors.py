@@ -241,7 +241,6 @@ def test_every_preset_names_valid_options(tags):
             assert found.items() >= given.items()
             if collector == "shared-sac":
                 assert names.family(name).shared_dynamics and quality in ("expert", "medium")
-                assert settings["shard"] >= settings["tasks"]
 
 
 @pytest.mark.parametrize("size", ["fast", "paper"])
