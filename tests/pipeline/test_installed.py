@@ -46,7 +46,8 @@ def test_make_repro_needs_no_repository_and_no_git_identity(tmp_path):
     shutil.rmtree(space.path / ".git")
     shutil.copy(ROOT / "Makefile", space.path)
     (space.path / ".venv").mkdir()
-    (space.path / ".venv/bin").symlink_to(Path(sys.executable).parent)  # in place of the install
+    for part in Path(sys.prefix).iterdir():  # in place of the install
+        (space.path / ".venv" / part.name).symlink_to(part)
     space.env = {k: v for k, v in space.env.items() if not k.startswith(("GIT_", "EMAIL", "XDG_"))}
     space.env |= {"HOME": str(tmp_path), "GIT_CONFIG_NOSYSTEM": "1"}
     space.run("make", "--assume-old=install", "repro")
