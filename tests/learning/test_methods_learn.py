@@ -89,5 +89,5 @@ def test_the_ensemble_finds_its_own_data_more_familiar_than_wandering():
 
 def test_borel_finds_the_task_when_the_data_explores():
     data, test = point_data(episodes=0, wandering=30)
-    (checkpoint,) = api.train(data, "borel", vae_steps=600, steps=1200)
+    (checkpoint,) = api.train(data, "borel", vae_steps=1200, steps=1200)
     assert api.evaluate(checkpoint, test, "recurrent", episodes=2).scored.mean() > -10
