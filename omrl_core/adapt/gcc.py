@@ -63,10 +63,11 @@ def gcc(
         value = attempt(z)
         better = value > best_return
         kept = np.column_stack([kept, better])
-        best_return, best_z = np.maximum(value, best_return), _where(better, z, best_z)
-        belief = _where(better, posterior(kept), best_z if rollback else belief)
+        best_return, best_z = np.maximum(value, best_return), per_task(better, z, best_z)
+        belief = per_task(better, posterior(kept), best_z if rollback else belief)
     return best_z  # line 10
 
 
-def _where(chosen: Array, first: Tensor, second: Tensor) -> Tensor:
+def per_task(chosen: Array, first: Tensor, second: Tensor) -> Tensor:
+    """[T, Z]: `first` in the chosen tasks, and `second` in the others."""
     return torch.where(torch.from_numpy(chosen)[:, None], first, second)

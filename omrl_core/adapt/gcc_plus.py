@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from omrl_core.adapt.gcc import per_task
 from omrl_core.adapt.goal_space import GoalSpace, Steps
 from omrl_core.adapt.trial import Trial
 from omrl_core.agents.goal import GoalAgent
@@ -47,6 +48,6 @@ def gcc_plus(
             chosen.append(space.likeliest(candidates, belief, tried[task], radius * share))
         z = torch.stack(chosen)
         tried, returns = torch.cat([tried, z[:, None]], 1), remember(trial.rollout(z))
-        best_z = torch.where(torch.from_numpy(returns > best_return)[:, None], z, best_z)
+        best_z = per_task(returns > best_return, z, best_z)
         best_return = np.maximum(returns, best_return)
     return best_z

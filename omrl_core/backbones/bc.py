@@ -22,8 +22,7 @@ class Cloning(Backbone):
         shared: Sequence[Tensor],
         *,
         lr: Positive = 3e-4,
-        huber: Positive
-        | None = None,  # errors above this count linearly, for data that switches abruptly
+        huber: Positive | None = None,  # errors above this count linearly
     ) -> None:
         super().__init__(policy, rng, shared)
         self.huber = huber

@@ -45,14 +45,13 @@ class GoalLearner(Learner):
         dataset = data.dataset
         self.ranked = data.tensor(np.lexsort((-dataset.returns, dataset.task)))
 
-        first = np.searchsorted(dataset.task, np.arange(data.task_count))  # each task's episode
         next_obs = np.delete(dataset.obs, dataset.starts + np.arange(len(dataset.task)), 0)
         by_task = (
-            np.split(rows, dataset.starts[first[1:]]) for rows in (next_obs, dataset.rewards)
+            np.split(rows, data.first_row[1:].tolist()) for rows in (next_obs, dataset.rewards)
         )
         places = [best_place(obs, rewards, share) for obs, rewards in zip(*by_task, strict=True)]
         self.goals = data.normaliser.obs(np.array(places))
-        starts = data.normaliser.obs(dataset.obs[dataset.starts[first] + first])
+        starts = take(data.obs, data.first_row + data.first_episode)
 
         self.agent = agent = GoalAgent(
             data.spec, self.rng, tasks=data.task_count, encoder={"share": share}, policy=policy
