@@ -132,7 +132,7 @@ suites:
     family: point-robot+point-robot-sparse
     algo: [gcc, gcc-initial-5, gcc-initial-15, gcc-initial-19, gcc-candidates-1, gcc-candidates-10,
            gcc-candidates-20, focal-online, focal-online-prior]
-    seeds: 3
+    seeds_of: {point-robot: 6, point-robot-sparse: 6}
     paper_seeds: 6
     also:
       - family: point-robot+plate-slide-back+hammer+coffee-push+push-wall
