@@ -35,10 +35,12 @@ class Sac(Backbone):
         temperature: Positive = 0.2,
         learn_temperature: bool = False,
         soft_backup: bool = True,
+        policy_period: Count = 1,
     ) -> None:
         super().__init__(policy, rng, shared)
         self.discount, self.reward_scale, self.target_rate = discount, reward_scale, target_rate
         self.learn_temperature, self.soft_backup = learn_temperature, soft_backup
+        self.policy_period = policy_period
         self.q = Critic(policy, rng, width, depth, heads=2)
         self.q_target = frozen_copy(self.q)
         start = torch.full((rng.members, 1, 1), math.log(temperature), device=rng.device)
@@ -63,14 +65,22 @@ class Sac(Backbone):
     def policy_loss(self, batch: Batch, z: Tensor, chosen: Sample) -> Tensor:
         return mean(self.temperature * chosen.log_prob - self.q.lowest(batch.obs, chosen.action, z))
 
+    def kind(self, step: int) -> bool:
+        """Whether this step trains the policy too."""
+        return step % self.policy_period == 0
+
     def update(self, draw: Draw, z: Tensor, step: int) -> Metrics:
         batch = draw()
-        critic = self.critic_optimiser.descend(self.critic_loss(batch, z))
-        z = z.detach()
+        metrics = {"critic_loss": self.critic_optimiser.descend(self.critic_loss(batch, z))}
+        if self.kind(step):
+            metrics["policy_loss"] = self.update_policy(batch, z.detach())
+        track(self.q_target, self.q, self.target_rate)
+        return metrics
+
+    def update_policy(self, batch: Batch, z: Tensor) -> Tensor:
         chosen = self.policy.sample(batch.obs, z, self.rng)
-        policy = self.policy_optimiser.descend(self.policy_loss(batch, z, chosen))
+        loss = self.policy_optimiser.descend(self.policy_loss(batch, z, chosen))
         if self.learn_temperature:  # towards an entropy of -dim(a)
             excess = self.policy.act - chosen.log_prob.detach()
             self.temperature_optimiser.descend(mean(self.log_temperature * excess))
-        track(self.q_target, self.q, self.target_rate)
-        return {"critic_loss": critic, "policy_loss": policy}
+        return loss

@@ -1,14 +1,42 @@
 """One independent SAC agent per task, all trained together as one batched network."""
 
+from dataclasses import dataclass
+
+import numpy as np
+
 from omrl_core.collect.base import Order, with_options
 from omrl_core.collect.sac_agents import Agents, Settings
 from omrl_core.collect.sac_run import collect
 from omrl_core.data.dataset import Dataset
+from omrl_core.envs.rollout import Rollout
+from omrl_core.resolve import Count
+from omrl_core.types import Array
 
 
-@with_options(Settings)
-def sac(order: Order, settings: Settings) -> dict[str, Dataset]:
+@dataclass(frozen=True, kw_only=True)
+class OwnSettings(Settings):
+    lookahead: Count = 1  # the n of n-step returns
+
+
+class OwnAgents(Agents):
+    settings: OwnSettings
+
+    def outcomes(self, order: Order, run: Rollout, after: Array, done: Array) -> list[Array]:
+        """Up to `lookahead` steps as one. `done` also carries the later steps' discount."""
+        horizon, discount = done.shape[1], self.settings.discount
+        episodes = np.arange(len(done))[:, None]
+        reached, returns = np.broadcast_to(np.arange(horizon), done.shape), run.dense
+        weight = np.ones_like(returns)
+        for _ in range(min(self.settings.lookahead, horizon) - 1):
+            goes_on = ~done[episodes, reached] & (reached < horizon - 1)
+            reached, weight = reached + goes_on, np.where(goes_on, discount * weight, weight)
+            returns = returns + goes_on * weight * run.dense[episodes, reached]
+        return [after[episodes, reached], 1 - weight * ~done[episodes, reached], returns]
+
+
+@with_options(OwnSettings)
+def sac(order: Order, settings: OwnSettings) -> dict[str, Dataset]:
     """One run gives three qualities: `expert`, `medium` and `replay`, every episode of the run."""
-    rounds = collect(Agents(order, settings))
+    rounds = collect(OwnAgents(order, settings))
     provenance = {"collector": "sac", **vars(settings)}
     return {quality: order.dataset(quality, runs, **provenance) for quality, runs in rounds.items()}

@@ -12,7 +12,6 @@ from omrl_core.backbones.sac import Sac
 from omrl_core.collect.base import Order
 from omrl_core.collect.buffer import Buffer
 from omrl_core.compute.batch import Batch, Metrics
-from omrl_core.compute.optim import track
 from omrl_core.compute.policy import Policy
 from omrl_core.compute.replay import Execution, replayed
 from omrl_core.compute.streams import Streams
@@ -55,7 +54,7 @@ class Agents:
         self.entries = order.family.essential if settings.standardise else slice(None)
         self.rng = Streams(self.seeds(), order.device)
         self.policy = self.new_policy(self.rng)
-        shared = "width depth lr discount target_rate temperature learn_temperature"
+        shared = "width depth lr discount target_rate temperature learn_temperature policy_period"
         self.sac = Sac(self.policy, self.rng, [], **{k: vars(settings)[k] for k in shared.split()})
         rounds = settings.random_episodes + settings.iterations * settings.episodes_per_iteration
         each = len(self.explorers(0).tasks) // self.rng.members
@@ -63,7 +62,7 @@ class Agents:
         self.held: Batch | None = None
         steps = [*range(settings.updates_per_iteration)] * settings.iterations
         self.replay = replayed(
-            self.update, self.trains_policy, steps, self.sac, self.rng, settings.execution
+            self.update, self.sac.kind, steps, self.sac, self.rng, settings.execution
         )
 
     def seeds(self) -> list[int]:
@@ -128,9 +127,9 @@ class Agents:
             rng.normal(len(order.tasks) // rng.members, policy.act)
         return run
 
-    def labels(self, order: Order, run: Rollout) -> list[Array]:
-        """What `batch` needs to reward each step."""
-        return [run.dense]
+    def outcomes(self, order: Order, run: Rollout, after: Array, done: Array) -> list[Array]:
+        """For each step: the state to bootstrap from, `done`, and what `batch` rewards it by."""
+        return [after, done, run.dense]
 
     def remember(self, order: Order, run: Rollout) -> None:
         episodes, states = run.episodes, self.states(order, run.episodes.obs)
@@ -140,8 +139,8 @@ class Agents:
         if self.settings.healthy_only:
             healthy = order.family.healthy(episodes.obs)
             kept, done = kept & healthy[:, :-1], done | ~healthy[:, 1:]
-        parts = [states[:, :-1], episodes.actions, states[:, 1:], done, *self.labels(order, run)]
-        self.buffer.add(parts, kept)
+        outcomes = self.outcomes(order, run, states[:, 1:], done)
+        self.buffer.add([states[:, :-1], episodes.actions, *outcomes], kept)
 
     def batch(self) -> Batch:
         obs, actions, next_obs, done, rewards = self.buffer.sample(self.settings.batch)
@@ -165,14 +164,6 @@ class Agents:
         self.held = self.held or Batch(*(part.new_empty(part.shape) for part in batch))
         torch._foreach_copy_(self.held, batch)
 
-    def trains_policy(self, step: int) -> bool:
-        return step % self.settings.policy_period == 0
-
     def update(self, step: int) -> Metrics:
-        sac, batch = self.sac, cast(Batch, self.held)
-        no_latent = batch.obs[..., 0, :0]
-        if self.trains_policy(step):
-            return sac.update(lambda: batch, no_latent, step)
-        loss = sac.critic_optimiser.descend(sac.critic_loss(batch, no_latent))
-        track(sac.q_target, sac.q, self.settings.target_rate)
-        return {"critic_loss": loss}
+        batch = cast(Batch, self.held)
+        return self.sac.update(lambda: batch, batch.obs[..., 0, :0], step)

@@ -60,7 +60,7 @@ class SharedAgent(Agents):
     def inputs(self, order: Order, obs: Array) -> Array:
         return np.concatenate([self.states(order, obs), self._told(order.tasks)[:, None]], -1)
 
-    def labels(self, order: Order, run: Rollout) -> list[Array]:
+    def outcomes(self, order: Order, run: Rollout, after: Array, done: Array) -> list[Array]:
         family, valid = order.family, run.episodes.valid
         tasks = np.repeat(order.tasks[:, None], family.spec.horizon, 1)
         if run.features is None or not np.allclose(
@@ -70,7 +70,7 @@ class SharedAgent(Agents):
                 f"{family.name}: `reward(task, features)` does not give the rewards of its steps, "
                 "so 'shared-sac' cannot relabel them. Correct it, or use the collector 'sac'."
             )
-        return [run.features, tasks]
+        return [after, done, run.features, tasks]
 
     def batch(self) -> Batch:
         order, size = self.order, self.settings.batch

@@ -97,7 +97,7 @@ locomotion:
     probe_episodes: 1
 fast cheetah-dir: {shared-sac: {iterations: 80}}
 fast ant-dir:
-  sac: {healthy_only: true, discount: 0.98, temperature: 0.06, cooling: 0.5, anneal: false}
+  sac: {healthy_only: true, lookahead: 4, temperature: 0.06, cooling: 0.5, anneal: false}
   shared-sac:
     {healthy_only: true, discount: 0.99, temperature: 0.05, cooling: 0.3, explorers: 5, iterations: 250}
 fast humanoid-dir:  # slow to simulate, and an observation has 376 entries

@@ -10,7 +10,7 @@ from torch.distributions import Normal, TanhTransform, TransformedDistribution
 from omrl_core import names
 from omrl_core.collect.base import Order
 from omrl_core.collect.review import review_returns
-from omrl_core.collect.sac import sac
+from omrl_core.collect.sac import OwnAgents, OwnSettings, sac
 from omrl_core.collect.sac_agents import Agents, Settings
 from omrl_core.collect.shared_sac import SharedAgent, SharedSettings, shared_sac
 from omrl_core.collect.uniform import uniform, uniform_round
@@ -147,6 +147,23 @@ def test_unhealthy_steps_are_not_learned_from_and_entering_one_is_terminal():
     assert_array_equal(done, ~healthy(next_obs))
 
 
+@pytest.mark.parametrize("lookahead", [1, 3, 500])
+@pytest.mark.parametrize("name", ["walker-param", "point-robot"])
+def test_lookahead_gives_n_step_targets_that_stop_at_the_episode_s_end(name, lookahead):
+    settings = OwnSettings(batch=3000, discount=0.9, lookahead=lookahead)
+    agents, run = filled(OwnAgents, settings, order_for(name, [0]))
+    episode, wanted = run.episodes[0], {}
+    for start in range(episode.lengths):
+        stop = min(start + lookahead, episode.lengths)
+        earned = sum(0.9 ** (t - start) * run.dense[0, t] for t in range(start, stop))
+        fell = episode.terminated and stop == episode.lengths
+        future = 0 if fell else 0.9 ** (stop - start) * episode.obs[stop].sum()
+        wanted[episode.actions[start].tobytes()] = earned + future
+    _, actions, rewards, next_obs, done = (part[0, 0].numpy() for part in agents.batch())
+    targets = rewards + 0.9 * (1 - done) * next_obs.sum(-1)
+    assert_allclose(targets, [wanted[action.tobytes()] for action in actions], atol=1e-3)
+
+
 def test_relabelled_rewards_are_those_of_the_task_that_the_agent_is_told():
     order = order_for("point-robot", list(range(8)))
     agents, _ = filled(SharedAgent, SharedSettings(batch=400, explorers=1, relabel=0.25), order)
@@ -250,6 +267,6 @@ def test_presets_have_the_sizes_of_the_papers(size):
         assert (settings["tasks"], settings["test_tasks"]) == (tasks, held_out)
         assert names.family(name).task_count == tasks
     for name, steps in [("point-robot-short", 2100), ("ant-dir", 90_000)]:
-        run = Settings(**preset(name, size, "replay")["sac"])
+        run = OwnSettings(**preset(name, size, "replay")["sac"])
         episodes = run.random_episodes + run.iterations * run.episodes_per_iteration
         assert episodes * names.family(name).spec.horizon == steps
