@@ -17,4 +17,5 @@ _BY_GOAL = {
     "constant": "bin-picking hammer sweep-into",
 }
 
-GOALS = dict(sorted((name, goal) for goal, names in _BY_GOAL.items() for name in names.split()))
+BY_GOAL = {goal: names.split() for goal, names in _BY_GOAL.items()}
+GOALS = dict(sorted((name, goal) for goal, names in BY_GOAL.items() for name in names))

@@ -16,6 +16,7 @@ from omrl_core.report import (
     metaworld_tables,
     outputs,
     page,
+    retro_claims,
     retro_tables,
     summary_figures,
     summary_tables,
@@ -57,7 +58,7 @@ def tables(study: Study) -> dict[str, list[Table]]:
             summary_tables.improvements(study),
         ),
         "GCC": gcc_tables.tables(under_gcc),
-        "RETRO": retro_tables.tables(study),
+        "RETRO": chain(retro_tables.tables(study), retro_claims.tables(study)),
         "Details": [summary_tables.settings(study), *summary_tables.single_metrics(study)],
     }
     return {title: [table for table in own if table.rows] for title, own in sections.items()}

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from omrl_core.envs.metaworld_names import GOALS
+from omrl_core.envs.metaworld_names import BY_GOAL, GOALS
 from omrl_core.report import statistics
 from omrl_core.report.study import Cell, Comparison, Study
 from omrl_core.report.summary_tables import SHARED, contexts, means
@@ -14,10 +14,7 @@ TUNING = {
 }
 GROUPS = {
     "all": set(GOALS),
-    **{
-        kind: {name for name, goal in GOALS.items() if goal == kind}
-        for kind in ("hidden", "visible", "constant")
-    },
+    **{goal: set(names) for goal, names in BY_GOAL.items()},
     "tuning": TUNING,
     "untuned": set(GOALS) - TUNING,
 }

@@ -8,7 +8,7 @@ import pandas as pd
 
 from omrl_core.report.build import summary
 from omrl_core.report.embeddings import pictured
-from omrl_core.report.formats import KEY, SIDE_FILES
+from omrl_core.report.formats import DETAILS, KEY, SIDE_FILES
 from omrl_core.report.results import RUN_RECORD, SCORES, Results
 from omrl_core.report.series import RUN
 from omrl_core.report.study import Study
@@ -33,6 +33,9 @@ def joined(old: Results, new: Results) -> Results:
         return pd.concat([earlier[~pd.MultiIndex.from_frame(earlier[KEY]).isin(repeated)], later])
 
     sides = {kind: both(old.sides[kind], side) for kind, side in new.sides.items()}
+    for kind in ("costs", "shift"):  # two runs may list one training under different algorithms
+        same = sides[kind].columns.difference(["algo", *DETAILS]).tolist()
+        sides[kind] = sides[kind].drop_duplicates(same)
     records = [record for record in old.records if record not in new.records] + new.records
     return Results(both(old.scores, new.scores), sides, records)
 

@@ -86,8 +86,8 @@ def training_times(study: Study) -> tuple[dict[Cell, dict[str, float]], list[str
     means = rows.groupby(["family", "quality", "series"])["seconds"].mean().to_dict()
     times = {c: {s: means[(*c, s)] for s in learners if (*c, s) in means} for c in study.cells}
     note = (
-        f"Wall-clock seconds of training per seed, on {span(rows['device'])}. Algorithms that "
-        "share a learner share its training."
+        f"Seconds of training per seed, on {span(rows['device'])}: a CPU's own time, or a GPU's "
+        "wall-clock time. Algorithms that share a learner share its training."
     )
     learners = [name for name in learners if name in set(rows["series"])]
     return {cell: own for cell, own in times.items() if own}, learners, note

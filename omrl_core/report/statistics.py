@@ -10,6 +10,7 @@ from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import stdtrit
 
 Array = NDArray[np.float64]
 RESAMPLES = 2000
@@ -116,3 +117,12 @@ def improvement(ours: Sequence[Array], theirs: Sequence[Array]) -> Estimate:
         independent = _shares(len(y), len(ours) + family)
         draws += np.einsum("ry,ry->r", _shares(len(x), family) @ wins, independent)
     return _estimate(draws / len(ours), [*ours, *theirs])
+
+
+def paired(differences: Array) -> Estimate:
+    """The mean, with Student's interval, which unlike the bootstrap's holds for a few seeds."""
+    seeds, centre = len(differences), float(differences.mean())
+    if seeds < 2:
+        return Estimate(centre)
+    half_width = float(stdtrit(seeds - 1, 0.975) * differences.std(ddof=1) / seeds**0.5)
+    return Estimate(centre, centre - half_width, centre + half_width)

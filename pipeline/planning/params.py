@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 from pydantic import Field
 
 from omrl_core import names
-from omrl_core.envs.metaworld_names import GOALS
+from omrl_core.envs.metaworld_names import BY_GOAL, GOALS
 from omrl_core.errors import OmrlError, unknown
 from omrl_core.resolve import Count, checked
 
@@ -56,10 +56,7 @@ _EVALUATE: dict[str, tuple[Any, Any]] = {
     "episodes": (Count | None, None),
     "curves": (bool | None, None),
 }
-_SETS = {
-    "metaworld": list(GOALS),
-    "metaworld-hidden": [name for name, goal in GOALS.items() if goal == "hidden"],
-}
+_SETS = {"metaworld": list(GOALS), "metaworld-hidden": BY_GOAL["hidden"]}
 _TRAIN = ("steps", "backbone", "dense_critic")
 
 

@@ -230,6 +230,18 @@ def test_a_record_grows_run_by_run(reports, tmp_path, monkeypatch):
     assert contents(Path("reports/recorded/grown")) == contents(Path("reports/recorded/whole"))
 
 
+def test_a_record_lists_a_shared_training_once(reports, tmp_path, monkeypatch):
+    shutil.copytree(reports, tmp_path / "reports")
+    monkeypatch.chdir(tmp_path)
+    scores = pd.read_csv(reports / "scores.csv", dtype=str)
+    costs = pd.read_csv(reports / "details/costs.csv").query("learner == 'focal'")
+    for algo in ("gcc", "focal"):
+        scores[scores.algo == algo].to_csv("reports/scores.csv", index=False)
+        costs.assign(algo=algo).to_csv("reports/details/costs.csv", index=False)
+        omrl("record", "grown", "--add")
+    assert len(pd.read_csv("reports/recorded/grown/details/costs.csv")) == len(costs) > 0
+
+
 def test_a_report_beside_its_own_input_never_claims_it(tmp_path, quickly):
     load([write_csv(tmp_path / "mine.csv", [row()])]).save(tmp_path / "kept")
     before = (tmp_path / "kept/scores.csv").read_bytes()

@@ -218,3 +218,20 @@ def test_a_dataset_without_reference_returns_shows_its_returns(tmp_path):
     report = Report(tmp_path, [row("lab-data") | {"score": "", "return": 12.5}])
     assert report.column("results", "gcc") == {"lab-data": 12.5}
     assert tracking.metrics(report.study) == {"return": {"lab-data": {"gcc": 12.5}}}
+
+
+def test_retro_s_gains_are_paired_by_seed(tmp_path):
+    scores = {("reach", "retro"): [0.5, 0.7, 0.9, 5.0], ("reach", "classifier"): [0.4, 0.5, 0.6]}
+    costs = [
+        row(algo=algo, seed=seed) | {"learner": algo, "seconds": seconds, "device": "cpu"}
+        for algo, seconds in (("retro", 30), ("classifier", 40))
+        for seed in range(3)
+    ]
+    unwanted = ("task", "context", "episodes")
+    write_csv(tmp_path / "costs.csv", [{k: c[k] for k in c if k not in unwanted} for c in costs])
+    (claim,) = Report(tmp_path, rows_of(scores)).rows("retro-claims")
+    half_width = 4.3027 * 10 / 3**0.5  # the gains are 10, 20 and 30; t(2) from a printed table
+    wanted = {"Seeds": 3, "Gain in return": 20, "Gain in return low": 20 - half_width}
+    wanted |= {"Gain, % of rival's": 40, "Gain, % of rival's high": 40 + 2 * half_width}
+    wanted |= {"Probability of improvement": 7.5 / 9, "Training time saved, %": 25}
+    assert {key: float(claim[key]) for key in wanted} == pytest.approx(wanted, abs=1e-3)
