@@ -150,6 +150,8 @@ suites:
     seeds: 4
     protocol: retro
     curves: true
+    also:
+      - {family: point-robot-short+ant-dir, algo: gcc-plus+gcc-plus-offline}
   retro-ablations:
     family: point-robot-short+ant-dir
     quality: replay

@@ -16,7 +16,7 @@ from omrl_core.compute.layers import mean
 from omrl_core.compute.optim import Adam, frozen_copy, track
 from omrl_core.compute.policy import Policy, Sample
 from omrl_core.compute.streams import Streams
-from omrl_core.resolve import Count, Fraction, Positive
+from omrl_core.resolve import Count, Fraction, Positive, Weight
 
 
 class Sac(Backbone):
@@ -36,11 +36,12 @@ class Sac(Backbone):
         learn_temperature: bool = False,
         soft_backup: bool = True,
         policy_period: Count = 1,
+        action_penalty: Weight = 0.0,  # on ‖a‖², in the policy's loss and in units of entropy
     ) -> None:
         super().__init__(policy, rng, shared)
         self.discount, self.reward_scale, self.target_rate = discount, reward_scale, target_rate
         self.learn_temperature, self.soft_backup = learn_temperature, soft_backup
-        self.policy_period = policy_period
+        self.policy_period, self.action_penalty = policy_period, action_penalty
         self.q = Critic(policy, rng, width, depth, heads=2)
         self.q_target = frozen_copy(self.q)
         start = torch.full((rng.members, 1, 1), math.log(temperature), device=rng.device)
@@ -63,7 +64,10 @@ class Sac(Backbone):
         return self.q.error(batch.obs, batch.actions, z, target)
 
     def policy_loss(self, batch: Batch, z: Tensor, chosen: Sample) -> Tensor:
-        return mean(self.temperature * chosen.log_prob - self.q.lowest(batch.obs, chosen.action, z))
+        cost = chosen.log_prob
+        if self.action_penalty:
+            cost = cost + self.action_penalty * chosen.action.square().sum(-1)
+        return mean(self.temperature * cost - self.q.lowest(batch.obs, chosen.action, z))
 
     def kind(self, step: int) -> bool:
         """Whether this step trains the policy too."""

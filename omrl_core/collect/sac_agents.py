@@ -16,7 +16,7 @@ from omrl_core.compute.policy import Policy
 from omrl_core.compute.replay import Execution, replayed
 from omrl_core.compute.streams import Streams
 from omrl_core.envs.rollout import Rollout
-from omrl_core.resolve import Count, Fraction, Positive
+from omrl_core.resolve import Count, Fraction, Positive, Weight, parameters
 from omrl_core.types import Array
 
 LEAST_SPREAD = 0.05  # an object that random actions never move is not magnified without bound
@@ -35,6 +35,7 @@ class Settings:
     temperature: Positive = 0.2
     cooling: Positive = 1.0  # a fixed temperature ends the run multiplied by this
     learn_temperature: bool = False
+    action_penalty: Weight = 0.0  # draws the policy to small actions, and cools with the entropy
     standardise: bool = False  # see the essential observations, scaled by the random episodes'
     healthy_only: bool = False  # learn as if episodes ended outside `TaskFamily.healthy`
     random_episodes: Count = 10
@@ -54,8 +55,8 @@ class Agents:
         self.entries = order.family.essential if settings.standardise else slice(None)
         self.rng = Streams(self.seeds(), order.device)
         self.policy = self.new_policy(self.rng)
-        shared = "width depth lr discount target_rate temperature learn_temperature policy_period"
-        self.sac = Sac(self.policy, self.rng, [], **{k: vars(settings)[k] for k in shared.split()})
+        shared = {name: vars(settings)[name] for name in parameters(Sac) if name in vars(settings)}
+        self.sac = Sac(self.policy, self.rng, [], **shared)
         rounds = settings.random_episodes + settings.iterations * settings.episodes_per_iteration
         each = len(self.explorers(0).tasks) // self.rng.members
         self.buffer = Buffer(self.rng, rounds * each * spec.horizon)

@@ -97,7 +97,9 @@ locomotion:
     probe_episodes: 1
 fast cheetah-dir: {shared-sac: {iterations: 80}}
 fast ant-dir:
-  sac: {healthy_only: true, lookahead: 4, temperature: 0.06, cooling: 0.5, anneal: false}
+  sac:  # Ant's motors are so strong that an agent exploring at full force is mostly in the air
+    {healthy_only: true, action_penalty: 12, temperature: 0.18, lookahead: 4, discount: 0.96,
+     target_rate: 0.03, lr: 3.0e-3}
   shared-sac:
     {healthy_only: true, discount: 0.99, temperature: 0.05, cooling: 0.3, explorers: 5, iterations: 250}
 fast humanoid-dir:  # slow to simulate, and an observation has 376 entries
@@ -108,8 +110,6 @@ fast cheetah-vel expert: &shared {collector: shared-sac}
 fast cheetah-vel medium: *shared
 fast cheetah-dir expert: *shared
 fast cheetah-dir medium: *shared
-fast ant-dir expert: *shared
-fast ant-dir medium: *shared
 fast humanoid-dir expert: *shared
 fast humanoid-dir medium: *shared
 

@@ -58,6 +58,7 @@ policy:
     sac: {discount: 0.7, target_rate: 0.05, temperature: 0.002}
     td3bc: {discount: 0.7, target_rate: 0.05}
     iql: {discount: 0.7, target_rate: 0.05}
+  fast point replay: {brac: {alpha: 0.03}}  # broad data lets the critic lead
   fast expert:
     td3bc: {alpha: 0.1}  # narrow data cannot tell the critic about other actions
 
