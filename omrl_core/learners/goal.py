@@ -7,10 +7,12 @@ from torch import Tensor
 from omrl_core.agents.goal import GoalAgent, best_place, towards
 from omrl_core.compute.batch import Batch, Metrics
 from omrl_core.compute.loop import Phase
+from omrl_core.data.dataset import Dataset
 from omrl_core.data.sampler import Sampler, take
 from omrl_core.errors import OmrlError
 from omrl_core.learners.base import Learner, Options
 from omrl_core.resolve import Count, Fraction, Positive, Weight
+from omrl_core.types import Array
 
 MOST_OBS = 4096  # the slope from first state to goal has the square of this many entries
 PENALTIES = torch.logspace(-3, 6, 10, dtype=torch.float64)
@@ -31,7 +33,7 @@ class GoalLearner(Learner):
         batch: Count = 256,
         share: Fraction = 0.1,  # of a task's steps, the best rewarded, that define its goal
         earliness: Positive = 3.0,  # draws lie at uᵉ of an episode, as most of one is holding still
-        selectivity: Positive = 1.0,  # and at uˢ of the task's episodes, ranked by return
+        elite: Fraction = 1.0,  # the share of a task's episodes, the best, that the policy sees
         noise: Weight = 0.03,  # on states and goals, so that no task is known by heart
     ) -> None:
         super().__init__(data)
@@ -41,9 +43,10 @@ class GoalLearner(Learner):
                 f"{data.spec.obs:,}. Reduce them, or use another algorithm."
             )
         self.steps, self.anneal, self.batch = steps, anneal, batch
-        self.earliness, self.selectivity, self.noise = earliness, selectivity, noise
+        self.earliness, self.noise = earliness, noise
         dataset = data.dataset
         self.ranked = data.tensor(np.lexsort((-dataset.returns, dataset.task)))
+        self.kept = (elite * data.episode_count).round().long().clamp(min=1)
 
         next_obs = np.delete(dataset.obs, dataset.starts + np.arange(len(dataset.task)), 0)
         by_task = (
@@ -56,7 +59,7 @@ class GoalLearner(Learner):
         self.agent = agent = GoalAgent(
             data.spec, self.rng, tasks=data.task_count, encoder={"share": share}, policy=policy
         )
-        agent.slope[:] = ridge(starts, self.goals)
+        agent.slope[:] = ridge(starts * data.tensor(set_by_task(dataset)), self.goals)
         agent.embeddings[:] = self.goals - starts @ agent.slope[0]
         agent.returns[:] = data.tensor(dataset.task_returns)
         self.backbone = self.make_backbone(backbone, agent.policy, [])
@@ -70,7 +73,7 @@ class GoalLearner(Learner):
     def draw_batch(self) -> Batch:
         """One transition from each of `batch` tasks, between states (s, g − s)."""
         data, tasks = self.data, self.data.tasks(self.batch, repeats=True)
-        rank = self.skewed(take(data.episode_count, tasks), self.selectivity)
+        rank = self.skewed(take(self.kept, tasks), 1)
         episodes = take(self.ranked, take(data.first_episode, tasks) + rank)
         rows = take(data.starts, episodes) + self.skewed(
             take(data.lengths, episodes), self.earliness
@@ -86,6 +89,15 @@ class GoalLearner(Learner):
 
     def blurred(self, states: Tensor) -> Tensor:
         return states + self.noise * self.rng.normal_like(states)
+
+
+def set_by_task(dataset: Dataset) -> Array:
+    """[S]: the entries of a first state that vary more between tasks than within them. The rest is
+    reset noise, which with few tasks would fit some goals by chance."""
+    first = dataset.obs[dataset.starts + np.arange(len(dataset.task))]
+    by_task = np.split(first, np.flatnonzero(np.diff(dataset.task)) + 1)
+    within = np.mean([own.var(0) for own in by_task], 0)
+    return within <= np.var([own.mean(0) for own in by_task], 0)
 
 
 def ridge(x: Tensor, y: Tensor) -> Tensor:

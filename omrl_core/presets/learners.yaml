@@ -162,7 +162,8 @@ gcc-plus:
     backbone: bc
     bc: {lr: 3.0e-3, huber: 0.1}
   point: {steps: 2000, policy: {width: 64}, earliness: 1.5, noise: 0}
-  replay: {selectivity: 8}
+  replay: {elite: 0.1}
+  locomotion replay: {earliness: 1.5}
 
 blind: {base: policy, all: {learner: blind}}
 oracle: {base: policy, all: {learner: oracle}}

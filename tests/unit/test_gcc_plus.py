@@ -92,6 +92,26 @@ def test_what_the_first_state_gives_away_is_no_part_of_z():
     torch.testing.assert_close(agent.infer(every, RNG(0)), agent.embeddings[0])
 
 
+def test_random_starts_are_not_taken_for_signs_of_the_goal():
+    """Their first episodes start at their goals by chance, and their others anywhere."""
+    data = point_data()[0]
+    starts, obs = data.starts + np.arange(len(data.task)), data.obs.copy()
+    obs[starts] = RNG(0).normal(size=(len(starts), 2))
+    obs[starts[::10]] = data.meta.tasks
+    agent = api.train(replace(data, obs=obs), "gcc-plus", steps=1, device="cpu")[0].agent
+    assert not agent.slope.any()
+
+
+def test_the_policy_sees_all_of_each_task_s_elite_and_nothing_else():
+    data = point_data(tasks=5, episodes=3, wandering=7)[0]
+    learner = build(data, recipes.learner("gcc-plus", FAST, {"elite": 0.3, "batch": 3000}), [0])
+    actions = data.actions.tolist()
+    episode = {tuple(action): row // 20 for row, action in enumerate(actions)}
+    drawn = learner.draw_batch().actions[0, 0].tolist()
+    seen = {episode[tuple(action)] for action in drawn if max(map(abs, action)) < 1}
+    assert seen == {10 * task + walker for task in range(4) for walker in (7, 8, 9)}
+
+
 def walk(to, rewards):
     path = np.linspace([0, 0], to, 21, dtype=np.float32)
     return Episodes(

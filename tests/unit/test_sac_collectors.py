@@ -84,9 +84,10 @@ def plain_network(net, row, x):
     return x @ net.weight[row] + net.bias[row]
 
 
+@pytest.mark.parametrize("penalty", [0, 2])
 @torch.no_grad()
-def test_losses_match_the_textbook_formulas():
-    settings = Settings(width=8, batch=16, discount=0.9, temperature=0.3)
+def test_losses_match_the_textbook_formulas(penalty):
+    settings = Settings(width=8, batch=16, discount=0.9, temperature=0.3, action_penalty=penalty)
     agents, _ = filled(Agents, settings, order_for("point-robot", [0, 1]))
     agent, rng, z = agents.sac, agents.rng, torch.empty(2, 1, 0)
     for weight in agent.parameters():  # so that targets and twins all differ
@@ -116,7 +117,8 @@ def test_losses_match_the_textbook_formulas():
         errors = twins(agent.q, task, obs, actions) - (rewards + 0.9 * (1 - done) * soft)
         assert_allclose(critic[task], errors.square().mean(1).sum(), rtol=1e-3)
         action, log_prob = act(task, obs, noise[task])
-        wanted = temperature * log_prob - twins(agent.q, task, obs, action).amin(0)
+        cost = log_prob + penalty * action.norm(dim=-1) ** 2
+        wanted = temperature * cost - twins(agent.q, task, obs, action).amin(0)
         assert_allclose(policy[task], wanted.mean(), atol=1e-3)
 
 
