@@ -18,7 +18,7 @@ from omrl_core.resolve import load
 from omrl_core.types import Spec
 
 FORMAT = 1
-FILES = MANIFEST, WEIGHTS = "agent.json", "agent.safetensors"
+MANIFEST, WEIGHTS = "agent.json", "agent.safetensors"
 
 # The only classes that a checkpoint can name, and their modules.
 KINDS = {
