@@ -68,7 +68,7 @@ def _row(study: Study, costs: pd.DataFrame, cell: Cell, ours: str, theirs: str) 
 def _shifts(study: Study) -> Table:
     shifts, learners = by_learner(study, "shift")
     runs = shifts.groupby(["family", "quality", "series", "seed"])["shift"].mean()
-    means = {
+    means: dict = {
         key: statistics.mean([1000 * own.to_numpy()]) for key, own in runs.groupby(level=[0, 1, 2])
     }
     rows: list[list[Value]] = [
