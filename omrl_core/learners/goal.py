@@ -7,7 +7,6 @@ from torch import Tensor
 from omrl_core.agents.goal import GoalAgent, best_place, towards
 from omrl_core.compute.batch import Batch, Metrics
 from omrl_core.compute.loop import Phase
-from omrl_core.data.dataset import Dataset
 from omrl_core.data.sampler import Sampler, take
 from omrl_core.errors import OmrlError
 from omrl_core.learners.base import Learner, Options
@@ -48,18 +47,20 @@ class GoalLearner(Learner):
         self.ranked = data.tensor(np.lexsort((-dataset.returns, dataset.task)))
         self.kept = (elite * data.episode_count).round().long().clamp(min=1)
 
-        next_obs = np.delete(dataset.obs, dataset.starts + np.arange(len(dataset.task)), 0)
+        resets = dataset.starts + np.arange(len(dataset.task))  # each episode's first observation
+        next_obs = np.delete(dataset.obs, resets, 0)
         by_task = (
             np.split(rows, data.first_row[1:].tolist()) for rows in (next_obs, dataset.rewards)
         )
         places = [best_place(obs, rewards, share) for obs, rewards in zip(*by_task, strict=True)]
         self.goals = data.normaliser.obs(np.array(places))
         starts = take(data.obs, data.first_row + data.first_episode)
+        telling = set_by_task(np.split(dataset.obs[resets], data.first_episode[1:].tolist()))
 
         self.agent = agent = GoalAgent(
             data.spec, self.rng, tasks=data.task_count, encoder={"share": share}, policy=policy
         )
-        agent.slope[:] = ridge(starts * data.tensor(set_by_task(dataset)), self.goals)
+        agent.slope[:] = ridge(starts * data.tensor(telling), self.goals)
         agent.embeddings[:] = self.goals - starts @ agent.slope[0]
         agent.returns[:] = data.tensor(dataset.task_returns)
         self.backbone = self.make_backbone(backbone, agent.policy, [])
@@ -91,13 +92,11 @@ class GoalLearner(Learner):
         return states + self.noise * self.rng.normal_like(states)
 
 
-def set_by_task(dataset: Dataset) -> Array:
+def set_by_task(first_states: list[Array]) -> Array:
     """[S]: the entries of a first state that vary more between tasks than within them. The rest is
     reset noise, which with few tasks would fit some goals by chance."""
-    first = dataset.obs[dataset.starts + np.arange(len(dataset.task))]
-    by_task = np.split(first, np.flatnonzero(np.diff(dataset.task)) + 1)
-    within = np.mean([own.var(0) for own in by_task], 0)
-    return within <= np.var([own.mean(0) for own in by_task], 0)
+    within = np.mean([own.var(0) for own in first_states], 0)
+    return within <= np.var([own.mean(0) for own in first_states], 0)
 
 
 def ridge(x: Tensor, y: Tensor) -> Tensor:
