@@ -23,6 +23,8 @@ from omrl_core.report.series import check_rows
 PLAN = Path("data/plan/report.json")
 REPORTS = Path("reports")
 PACKAGES = "omrl torch numpy gymnasium mujoco metaworld minari dvc pandas matplotlib"
+# A run rewrites the first three, and its record holds the whole of params.yaml.
+NOT_CODE = ("reports", "data", "dvc.lock", "params.yaml")
 
 
 def run() -> None:
@@ -82,8 +84,7 @@ def _training_logs(plan: dict[str, Any]) -> dict[str, pd.DataFrame]:
 def _record(plan: dict[str, Any], training_seconds: float) -> dict[str, Any]:
     installed = {package.name.lower(): package.version for package in metadata.distributions()}
     commit = _git("rev-parse", "HEAD")
-    # The run itself rewrites the last three.
-    changed = _git("status", "--porcelain", "-uno", "--", ".", ":!reports", ":!data", ":!dvc.lock")
+    changed = _git("status", "--porcelain", "-uno", "--", ".", *(f":!{path}" for path in NOT_CODE))
     return {
         **{key: plan[key] for key in ("suite", "preset", "task_seed", "seeds")},
         "commit": commit,

@@ -104,14 +104,14 @@ fast ant-dir:
     {healthy_only: true, discount: 0.99, temperature: 0.05, cooling: 0.3, explorers: 5, iterations: 250}
 fast humanoid-dir:  # slow to simulate, and an observation has 376 entries
   episodes: 20
-  sac: {iterations: 110, episodes_per_iteration: 1, updates_per_iteration: 400}
+  sac:
+    {iterations: 110, episodes_per_iteration: 1, action_penalty: 4, lookahead: 6, discount: 0.98,
+     target_rate: 0.03, lr: 3.0e-3}
   shared-sac: {explorers: 5, iterations: 120}
 fast cheetah-vel expert: &shared {collector: shared-sac}
 fast cheetah-vel medium: *shared
 fast cheetah-dir expert: *shared
 fast cheetah-dir medium: *shared
-fast humanoid-dir expert: *shared
-fast humanoid-dir medium: *shared
 
 metaworld: {reference_episodes: 1, shard: 10}
 metaworld gcc: {tasks: 50, test_tasks: 10}

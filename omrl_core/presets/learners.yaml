@@ -59,6 +59,7 @@ policy:
     td3bc: {discount: 0.7, target_rate: 0.05}
     iql: {discount: 0.7, target_rate: 0.05}
   fast point replay: {brac: {alpha: 0.03}}  # broad data lets the critic lead
+  fast ant-dir replay: {steps: 8000, batch: 16}
   fast expert:
     td3bc: {alpha: 0.1}  # narrow data cannot tell the critic about other actions
 
@@ -88,6 +89,7 @@ context:
       infonce: {weight: 0, vae_steps: 1000, vae_width: 64, vae_latent: 5, vae_lr: 3.0e-3, negatives: 8,
                 kl_weight: 0.01, reward_noise: 1}
   fast retro: {context: trajectory}
+  fast locomotion replay: {encoder_lr: 3.0e-3}  # at 5e-4 the losses are far from converged
   fast point: {context_size: null}
 
 focal:
@@ -149,6 +151,7 @@ classifier-half-lr:
   base: classifier
   paper: {encoder_lr: 1.5e-4}
   fast: {encoder_lr: 2.5e-4}
+  fast locomotion replay: {encoder_lr: 1.5e-3}
 
 # This project's own method has no paper to follow, so both presets are the same.
 gcc-plus:
