@@ -49,7 +49,6 @@ class TaskFamily(ABC):
     spec: Spec
     group = "custom"  # selects presets: point, locomotion, metaworld or custom
     protocol = "gcc"  # the paper whose task counts and split the family follows
-    goal = "hidden"  # or "visible" in the first observation, or "constant" over tasks
     simulators: tuple[str, ...] = ()  # packages whose versions can change an episode
     shared_dynamics = False  # tasks differ only in `reward`, and steps report `features`
     essential = slice(None)  # the entries of an observation that suffice to act well

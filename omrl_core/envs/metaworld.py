@@ -29,7 +29,6 @@ class MetaWorld(TaskFamily):
         if name not in GOALS:
             raise unknown("Meta-World family", name, GOALS)
         super().__init__(name)
-        self.goal = GOALS[name]
 
     @cached_property
     def _task_space(self) -> Box:

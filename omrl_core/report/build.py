@@ -10,6 +10,7 @@ import matplotlib.style
 
 from omrl_core.errors import OmrlError
 from omrl_core.report import (
+    aggregate_tables,
     gcc_figures,
     gcc_tables,
     latex,
@@ -51,11 +52,11 @@ def tables(study: Study) -> dict[str, list[Table]]:
     if (scores["protocol"] == "retro").any():
         under_gcc = Study(replace(study.results, scores=scores[scores["protocol"] != "retro"]))
     sections: dict[str, Iterable[Table]] = {
-        "Results": [summary_tables.headline(study), *summary_tables.controls(study)],
+        "Results": [summary_tables.headline(study), *aggregate_tables.controls(study)],
         "Aggregates": chain(
-            summary_tables.aggregates(study),
+            aggregate_tables.aggregates(study),
             metaworld_tables.by_group(study),
-            summary_tables.improvements(study),
+            aggregate_tables.improvements(study),
         ),
         "GCC": gcc_tables.tables(under_gcc),
         "RETRO": chain(retro_tables.tables(study), retro_claims.tables(study)),

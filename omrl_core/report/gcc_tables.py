@@ -8,7 +8,8 @@ from omrl_core.envs.metaworld_names import GOALS
 from omrl_core.report import statistics
 from omrl_core.report.published import ML1_AVERAGE, NOTE, Published, published
 from omrl_core.report.study import Cell, Study, counted
-from omrl_core.report.summary_tables import (
+from omrl_core.report.table import INTERVALS, Table, Value
+from omrl_core.report.table_parts import (
     BOLD,
     SHARED,
     best_of,
@@ -18,7 +19,6 @@ from omrl_core.report.summary_tables import (
     means,
     sharing,
 )
-from omrl_core.report.table import INTERVALS, Table, Value
 
 TABLE_1 = ("gcc", "focal-online", "macaw-online", "focal", "macaw", "borel")
 POINTS = "point-robot point-robot-sparse"

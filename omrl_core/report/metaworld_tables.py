@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from omrl_core.envs.metaworld_names import BY_GOAL, GOALS
 from omrl_core.report import statistics
 from omrl_core.report.study import Cell, Comparison, Study
-from omrl_core.report.summary_tables import SHARED, contexts, means
 from omrl_core.report.table import INTERVALS, Table, Value
+from omrl_core.report.table_parts import SHARED, contexts, means
 
 TUNING = {
     *("reach", "push", "sweep", "pick-place", "peg-insert-side"),

@@ -1,68 +1,99 @@
 """RETRO's claims as differences between two algorithms, seed by seed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 
+import numpy as np
 import pandas as pd
 
 from omrl_core.report import statistics
-from omrl_core.report.retro_tables import by_learner
+from omrl_core.report.retro_tables import BASELINES, by_learner
 from omrl_core.report.statistics import Estimate
-from omrl_core.report.study import Cell, Study
+from omrl_core.report.study import Cell, Study, counted
 from omrl_core.report.table import Table, Value
 
 RIVALS = {
-    "retro": (
-        *("classifier", "focal", "unicorn", "csro", "corro"),
-        *("retro-3", "retro-4", "retro-8", "classifier-half-lr", "blind"),
-    ),
+    "retro": (*BASELINES, "retro-3", "retro-4", "retro-8", "classifier-half-lr", "blind"),
     "retro-focal": ("focal",),
     "retro-unicorn": ("unicorn",),
 }
+ALIKE = ["preset", "task_seed", "protocol", "seed"]  # in two runs that are paired
+TITLES = ["Algorithm", "Rival", "Family", "Seeds", "Gain in return", "Gain, % of rival's"]
+TITLES += ["Probability of improvement", "Training time saved, %"]
 PAIRED = (
     "Runs with one seed share their evaluation's random draws, so gains and savings are paired by "
     "seed, with 95% Student's t intervals. No interval is corrected for the number of rows. "
     "The probability of improvement is the chance that a run of the algorithm beats a run of its "
-    "rival, with a 95% bootstrap interval."
+    "rival, with a 95% bootstrap interval. A mean weighs families equally."
 )
 
 
 def tables(study: Study) -> Iterator[Table]:
-    costs, _ = by_learner(study, "costs")
-    rows: list[list[Value]] = []
-    for algo, rivals in RIVALS.items():
-        for ours in study.series_of([algo]):
-            for theirs in study.series_of(rivals):
-                found = (_row(study, costs, cell, ours, theirs) for cell in study.cells)
-                rows += filter(None, found)
-    titles = ["Algorithm", "Rival", "Family", "Seeds", "Gain in return", "Gain, % of rival's"]
-    titles += ["Probability of improvement", "Training time saved, %"]
-    yield Table("retro-claims", "RETRO against each rival", titles, rows, [PAIRED])
+    if any(study.algo[name] in RIVALS for name in study.series):
+        gains, blind = Gains(study), dict.fromkeys(("retro", *BASELINES), ("blind",))
+        yield gains.table("retro-claims", "RETRO against each rival", RIVALS)
+        yield gains.table("retro-over-blind", "Each encoder against blind", blind)
     yield _shifts(study)
 
 
-def _pair(rows: pd.DataFrame, column: str, ours: str, theirs: str) -> pd.DataFrame:
-    """Two series' values, for the seeds that both have."""
-    by_seed = rows.pivot_table(column, "seed", "series")
-    return by_seed.reindex(columns=[ours, theirs]).dropna().astype(float)
+class Gains:
+    """A pair is a frame with a row per seed, and two series' values as its columns."""
+
+    def __init__(self, study: Study) -> None:
+        self.study, costs = study, by_learner(study, "costs")[0]
+        self.returns = {cell: _by_seed(cell.select(study.runs), "return") for cell in study.cells}
+        self.seconds = {
+            cell: _by_seed(own, "seconds")
+            for cell in study.cells
+            if (own := cell.select(costs))["device"].nunique() == 1
+        }
+
+    def table(self, name: str, title: str, rivals: Mapping[str, Sequence[str]]) -> Table:
+        rows = [
+            [ours, theirs, *row]
+            for algo, others in rivals.items()
+            for ours in self.study.series_of([algo])
+            for theirs in self.study.series_of(others)
+            for row in self.rows(ours, theirs)
+        ]
+        return Table(name, title, TITLES, rows, [PAIRED])
+
+    def rows(self, ours: str, theirs: str) -> Iterator[list[Value]]:
+        """One for each family, then their mean."""
+        returns, seconds = _pairs(self.returns, ours, theirs), _pairs(self.seconds, ours, theirs)
+
+        def row(label: str, cells: Sequence[Cell], gain: Estimate | None) -> list[Value]:
+            own = [returns[cell] for cell in cells]
+            chance = statistics.improvement(
+                *([p[s].to_numpy() for p in own] for s in (ours, theirs))
+            )
+            timed = [seconds[cell] for cell in cells if cell in seconds]
+            saved = _percent(timed, -1) if len(timed) == len(cells) else None
+            return [label, min(map(len, own)), gain, _percent(own, 1), chance, saved]
+
+        for cell, pair in returns.items():
+            yield row(str(cell), [cell], statistics.paired((pair[ours] - pair[theirs]).to_numpy()))
+        for quality, cells in self.study.by_quality.items():
+            if len(shared := [cell for cell in cells if cell in returns]) > 1:
+                yield row(f"Mean of {counted(len(shared))} ({quality})", shared, None)
 
 
-def _percent(pair: pd.DataFrame, sign: int) -> Estimate | None:
-    ours, theirs = pair.to_numpy().T
-    if pair.empty or not theirs.mean():
+def _by_seed(rows: pd.DataFrame, column: str) -> pd.DataFrame:
+    return rows.pivot_table(column, ALIKE, "series").astype(float)
+
+
+def _pairs(by_cell: dict[Cell, pd.DataFrame], *series: str) -> dict[Cell, pd.DataFrame]:
+    """Where both series ran, the seeds that both have."""
+    pairs = {cell: own.reindex(columns=list(series)).dropna() for cell, own in by_cell.items()}
+    return {cell: pair for cell, pair in pairs.items() if len(pair)}
+
+
+def _percent(pairs: Sequence[pd.DataFrame], sign: int) -> Estimate | None:
+    """The difference as a share of the rival's mean, over the seeds that every family has."""
+    shares = [(p.iloc[:, 0] - p.iloc[:, 1]) / abs(p.iloc[:, 1].mean()) for p in pairs]
+    by_seed = pd.concat(shares, axis=1, join="inner").to_numpy()
+    if not by_seed.size or not np.isfinite(by_seed).all():
         return None
-    return statistics.paired(100 * sign * (ours - theirs) / abs(theirs.mean()))
-
-
-def _row(study: Study, costs: pd.DataFrame, cell: Cell, ours: str, theirs: str) -> list[Value]:
-    returns = _pair(cell.select(study.runs), "return", ours, theirs)
-    if returns.empty:
-        return []
-    x, y = returns.to_numpy().T
-    times = cell.select(costs)
-    comparable = times["device"].nunique() == 1
-    saved = _percent(_pair(times, "seconds", ours, theirs), -1) if comparable else None
-    gains = statistics.paired(x - y), _percent(returns, 1), statistics.improvement([x], [y])
-    return [ours, theirs, str(cell), len(x), *gains, saved]
+    return statistics.paired(100 * sign * by_seed.mean(1))
 
 
 def _shifts(study: Study) -> Table:

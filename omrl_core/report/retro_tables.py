@@ -7,8 +7,8 @@ import pandas as pd
 
 from omrl_core.report import algorithms, statistics
 from omrl_core.report.study import Cell, Study, span
-from omrl_core.report.summary_tables import BOLD, best_of, contexts
 from omrl_core.report.table import INTERVALS, Table, Value
+from omrl_core.report.table_parts import BOLD, best_of, contexts
 
 
 @dataclass(frozen=True)
@@ -23,11 +23,12 @@ class Experiment:
     note: str = ""
 
 
-_BASELINES = ("retro", "classifier", "focal", "unicorn", "csro", "corro")
-_SHIFTED = tuple(f"{algo}-shifted" for algo in _BASELINES[:5])
+BASELINES = ("classifier", "focal", "unicorn", "csro", "corro")
+_ENCODERS = ("retro", *BASELINES)
+_SHIFTED = tuple(f"{algo}-shifted" for algo in _ENCODERS[:5])
 EXPERIMENTS = (
     Experiment(
-        "retro-figure-1", "RETRO Figure 1: against its baselines", _BASELINES, ("retro",), True
+        "retro-figure-1", "RETRO Figure 1: against its baselines", _ENCODERS, ("retro",), True
     ),
     Experiment(
         "retro-figure-2",
@@ -53,7 +54,7 @@ EXPERIMENTS = (
     Experiment(
         "retro-shifted-context",
         "Offline against shifted contexts",
-        tuple(algo for pair in zip(_BASELINES, _SHIFTED, strict=False) for algo in pair),
+        tuple(algo for pair in zip(_ENCODERS, _SHIFTED, strict=False) for algo in pair),
         _SHIFTED,
     ),
 )

@@ -235,3 +235,21 @@ def test_retro_s_gains_are_paired_by_seed(tmp_path):
     wanted |= {"Gain, % of rival's": 40, "Gain, % of rival's high": 40 + 2 * half_width}
     wanted |= {"Probability of improvement": 7.5 / 9, "Training time saved, %": 25}
     assert {key: float(claim[key]) for key in wanted} == pytest.approx(wanted, abs=1e-3)
+
+
+def test_retro_s_mean_gain_weighs_families_equally(tmp_path):
+    scores = {("reach", "retro"): [0.6, 0.5], ("reach", "blind"): [0.5, 0.5]}  # +20% and 0%
+    scores |= {("push", "retro"): [0.1, 0.3], ("push", "blind"): [0.2, 0.2]}  # -50% and +50%
+    report = Report(tmp_path, rows_of(scores))
+    *_, mean = report.rows("retro-over-blind")
+    wanted = {"Gain, % of rival's": 5, "Gain, % of rival's high": 5 + 12.7062 * 20}
+    wanted |= {"Probability of improvement": (0.75 + 0.5) / 2}
+    assert mean["Family"] == "Mean of 2 families (expert)"
+    assert {key: float(mean[key]) for key in wanted} == pytest.approx(wanted, abs=1e-2)
+
+
+@pytest.mark.parametrize("condition", [{"task_seed": 100}, {"preset": "paper"}])
+def test_retro_is_not_paired_with_a_rival_under_other_conditions(tmp_path, condition):
+    rows = [row(algo="retro"), row(algo="focal"), row(algo="classifier") | condition]
+    rivals = [claim["Rival"] for claim in Report(tmp_path, rows).rows("retro-claims")]
+    assert [rival.split()[0] for rival in rivals] == ["focal"]
