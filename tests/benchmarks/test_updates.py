@@ -10,14 +10,15 @@ from plain_focal import PlainFocal
 from timing import FAMILIES, random_data, seconds, tags
 from toys import LEARNERS, cuda
 
+from omrl_core import names
 from omrl_core.compute.replay import replayed
 from omrl_core.learners.train import build
 from omrl_core.presets import recipes
 
 
-def updates(size, recipe, device="cpu", seeds=1):
+def updates(family, recipe, device="cpu", seeds=1):
     """A function that takes the next step of each of the learner's phases."""
-    learner = build(random_data(FAMILIES[size], 40, 45), recipe, range(seeds), device)
+    learner = build(random_data(family, 40, 45), recipe, range(seeds), device)
     phases, steps = [phase for phase in learner.phases() if phase.steps], count()
     each = [
         replayed(p.update, p.kind, range(p.steps), learner, learner.rng, recipe["execution"])
@@ -33,7 +34,7 @@ def against_plain(benchmark, ratio, size, device, seeds, rounds):
             torch.cuda.synchronize()
 
     recipe = recipes.learner("focal", tags(FAMILIES[size], "paper"), {})
-    update = updates(size, recipe, device, seeds)
+    update = updates(FAMILIES[size], recipe, device, seeds)
     benchmark.pedantic(finished, [update], rounds=rounds, warmup_rounds=2)
     options, spec = recipe["options"], random_data(FAMILIES[size], 1, 1).spec
     brac = options["backbone"]["options"]
@@ -62,7 +63,9 @@ def test_cuda_update(benchmark, ratio, size, seeds):
 def test_fast_update(benchmark, ratio, name, size):
     """Over 20 steps, since some learners skip work on some of them."""
     recipe = recipes.learner(name, tags(FAMILIES[size]), {})
-    update, eager = (updates(size, recipe | {"execution": how}) for how in ("auto", "eager"))
+    update, eager = (
+        updates(FAMILIES[size], recipe | {"execution": how}) for how in ("auto", "eager")
+    )
     last = benchmark.pedantic(twenty, [update], rounds=3, warmup_rounds=1)
     eager()
     ratio(seconds(partial(twenty, eager)), "eager")
@@ -71,3 +74,25 @@ def test_fast_update(benchmark, ratio, name, size):
 
 def twenty(update):
     return [update() for _ in range(20)][-1]
+
+
+@pytest.mark.parametrize(
+    ("rival", "preset", "backbone"),
+    [(rival, "fast", "brac") for rival in ("classifier", "focal", "unicorn", "csro")]
+    + [("classifier", "paper", backbone) for backbone in ("brac", "sac")],
+)
+def test_retro_saving(benchmark, ratio, rival, preset, backbone):
+    """On Ant. The two take turns, so that the machine's drift falls on both."""
+    ant = recipes.Tags.of(names.family("ant-dir"), "replay", preset, "retro")
+    changes = {"backbone": backbone, "execution": "replay"}
+    ours, theirs = (
+        updates("ant-dir", recipes.learner(name, ant, changes)) for name in ("retro", rival)
+    )
+    times, rounds = [], 40 if preset == "fast" else 3
+
+    def rivals_turn():
+        times.append(seconds(partial(twenty, theirs)))
+
+    last = benchmark.pedantic(twenty, [ours], setup=rivals_turn, rounds=rounds, warmup_rounds=1)
+    ratio(median(times[1:]), rival)
+    assert all(value.isfinite().all() for metrics in last for value in metrics.values())
