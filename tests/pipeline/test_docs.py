@@ -7,6 +7,7 @@ import sys
 from functools import reduce
 
 import imageio.v2 as imageio
+import pandas as pd
 import pytest
 from loopback_hub import TOKEN, serving
 from ruamel.yaml import YAML
@@ -105,6 +106,24 @@ def test_every_benchmark_command_selects_some():
 def test_a_recorded_table_follows_from_its_scores(record):
     table = summary(Study(load([record / "scores.csv"])))
     assert table == (record / "table.md").read_text(encoding="utf-8")
+
+
+def test_the_manual_gives_the_recorded_returns_of_retros_suites():
+    records = [
+        ROOT / f"reports/recorded/{name}/scores.csv" for name in ("retro", "retro-ablations")
+    ]
+    recorded = pd.concat(map(pd.read_csv, records)).groupby(["algo", "family"])["return"].mean()
+    page = (ROOT / "docs/results.md").read_text(encoding="utf-8")
+    table = re.search(r"\| Algorithm \| `point-robot-short`.*?\n\n", page, re.DOTALL).group()
+    header, _, *rows = table.translate(str.maketrans("−", "-", "`, ")).split()
+    shown = {}
+    for row in rows:
+        algo, *cells = row.split("|")[1:-1]
+        for family, cell in zip(header.split("|")[2:-1], cells, strict=True):
+            figures = re.findall(r"[-\d.]+", cell)
+            for name, figure in zip((algo, f"{algo}-shifted"), figures, strict=False):
+                shown[name, family] = float(figure)
+    assert shown == {key: round(mean, 2 if abs(mean) < 10 else 0) for key, mean in recorded.items()}
 
 
 def test_a_video_shows_every_episode(tmp_path, monkeypatch):
