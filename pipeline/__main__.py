@@ -4,21 +4,24 @@ import sys
 
 from omrl_core.errors import OmrlError
 
+from .running.queued import cache_first
+
 
 def main(stage: str, name: str | None = None) -> None:
     # Most stages have no jobs, so each imports only what it needs.
     if stage == "plan":
         from .planning.plan import run as plan
 
-        plan()
+        outputs = plan()
     elif stage == "report":
         from .report import run as report
 
-        report()
+        outputs = report()
     else:
         from .running.stage import run
 
-        run(f"{stage}/{name}" if name else stage)
+        outputs = run(f"{stage}/{name}" if name else stage)
+    cache_first(outputs)
 
 
 if __name__ == "__main__":

@@ -27,7 +27,7 @@ PACKAGES = "omrl torch numpy gymnasium mujoco metaworld minari dvc pandas matplo
 NOT_CODE = ("reports", "data", "dvc.lock", "params.yaml")
 
 
-def run() -> None:
+def run() -> list[Path]:
     if not PLAN.is_file():
         raise OmrlError(f"{PLAN} is missing. Run `dvc repro` in the workspace's root.")
     results = gather(json.loads(PLAN.read_text(encoding="utf-8")))
@@ -36,13 +36,15 @@ def run() -> None:
     draft.mkdir(parents=True)
     try:
         build.write(results, draft)
-        for output in list(draft.iterdir()):
-            if (REPORTS / output.name).is_dir():
-                shutil.rmtree(REPORTS / output.name)
-            output.replace(REPORTS / output.name)
+        outputs = [REPORTS / path.name for path in draft.iterdir()]
+        for output in outputs:
+            if output.is_dir():
+                shutil.rmtree(output)
+            (draft / output.name).replace(output)
     finally:
         shutil.rmtree(draft)
     print(f"Wrote {REPORTS / 'index.html'} and {REPORTS / 'table.md'}")
+    return outputs
 
 
 def gather(plan: dict[str, Any]) -> Results:

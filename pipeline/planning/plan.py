@@ -23,7 +23,7 @@ from .params import Params, read
 from .schedule import Schedule
 
 
-def run() -> None:
+def run() -> list[Path]:
     params = read()
     plan = schedule(params)
     estimates.refuse_oversize(plan.jobs)
@@ -46,6 +46,7 @@ def run() -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(json.dumps(content, indent=1, sort_keys=True, default=str))
     print(*plan.notes, describe(params), sep="\n")
+    return [PLAN]
 
 
 def describe(params: Params) -> str:

@@ -9,7 +9,7 @@ from omrl_core.errors import OmrlError
 PLAN = Path("data/plan")
 
 
-def run(name: str) -> None:
+def run(name: str) -> list[Path]:
     plan = json.loads((PLAN / f"{name}.json").read_bytes())
     folders = [Path(folder) for folder in plan["folders"]]
     for folder in folders:
@@ -22,6 +22,7 @@ def run(name: str) -> None:
     for folder in folders:
         if not any(folder.iterdir()):  # DVC does not restore an empty folder
             (folder / "empty").touch()
+    return folders
 
 
 def _run_jobs(name: str, planned: list[dict]) -> None:

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import time
 from functools import partial
+from pathlib import Path
 
 import psutil
 import pytest
@@ -102,7 +103,18 @@ def test_two_experiments_that_need_one_job_compute_it_once(tmp_path):
         f"    time.sleep(3)\n"
         f"    real(work)\n",
     )
+    # DVC's attempt at a reflink empties its destination, which the other may have just linked.
+    (tmp_path / "sitecustomize.py").write_text(
+        "import os, sys\n"
+        "def watch(event, args):\n"
+        "    if event == 'open' and '/files/md5/' in str(args[0]) and args[2] & os.O_TRUNC:\n"
+        f"        print(args[0], file=open({str(tmp_path / 'emptied')!r}, 'a'), flush=True)\n"
+        "sys.addaudithook(watch)\n"
+    )
+    space.env["PYTHONPATH"] = str(tmp_path)
     space.run("dvc", "exp", "run", "--queue", "-S", "algo=gcc,focal", "evaluate")
     space.run("dvc", "exp", "run", "--run-all", "--jobs", "2")
     assert space.run("dvc", "queue", "status").count("Success") == 2
     assert (tmp_path / "trainings").read_text() == "\n"
+    emptied = (tmp_path / "emptied").read_text().splitlines()
+    assert {Path(path).suffix for path in emptied} == {".tmp"}
