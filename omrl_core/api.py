@@ -14,12 +14,14 @@ from omrl_core.adapt.trial import Outcome
 from omrl_core.agents.base import Agent
 from omrl_core.agents.checkpoint import Checkpoint
 from omrl_core.collect.assemble import assemble
+from omrl_core.collect.orders import orders, usual_test_tasks
 from omrl_core.collect.run import run_collector
 from omrl_core.data import ids, minari_io, splits
 from omrl_core.data.dataset import Dataset, Meta
 from omrl_core.errors import OmrlError, unknown
 from omrl_core.learners import train as training
 from omrl_core.presets import recipes
+from omrl_core.presets.tags import PRESETS, PROTOCOLS, Tags
 from omrl_core.resolve import Count, Natural, checked
 
 
@@ -54,8 +56,8 @@ def collect(
         raise unknown("quality", quality, names.QUALITIES)
     tasks, runs = names.family(family), {}
     parts: dict[str, list[Dataset]] = {}
-    for role, orders in recipes.orders(_tags(family, quality, preset, protocol), changes).items():
-        for wanted, order in orders:
+    for role, wanted_from in orders(_tags(family, quality, preset, protocol), changes).items():
+        for wanted, order in wanted_from:
             if (key := json.dumps(order)) not in runs:  # one SAC run gives several qualities
                 runs[key] = run_collector(tasks, task_seed=task_seed, **order)
             parts.setdefault(role, []).append(runs[key][wanted])
@@ -72,7 +74,7 @@ def split(
     """Training and test tasks: the pipeline's split, by default at the dataset's task seed."""
     meta = dataset.meta
     tags = _tags(meta.environment, meta.quality, "fast", protocol)
-    count = recipes.usual_test_tasks(tags, dataset.task_count) if test_tasks is None else test_tasks
+    count = usual_test_tasks(tags, dataset.task_count) if test_tasks is None else test_tasks
     seed = meta.provenance.get("task_seed", 0) if task_seed is None else task_seed
     return splits.split(dataset, count, checked(Natural, seed, "task_seed"))
 
@@ -139,9 +141,9 @@ def _refuse_seen_tasks(checkpoint: Checkpoint, meta: Meta) -> None:
         )
 
 
-def _tags(family: str | None, quality: str, preset: str, protocol: str) -> recipes.Tags:
-    if preset not in recipes.PRESETS:
-        raise unknown("preset", preset, recipes.PRESETS)
-    if protocol not in recipes.PROTOCOLS:
-        raise unknown("protocol", protocol, recipes.PROTOCOLS)
-    return recipes.Tags.of(names.family(family) if family else None, quality, preset, protocol)
+def _tags(family: str | None, quality: str, preset: str, protocol: str) -> Tags:
+    if preset not in PRESETS:
+        raise unknown("preset", preset, PRESETS)
+    if protocol not in PROTOCOLS:
+        raise unknown("protocol", protocol, PROTOCOLS)
+    return Tags.of(names.family(family) if family else None, quality, preset, protocol)

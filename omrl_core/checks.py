@@ -18,9 +18,10 @@ from omrl_core.errors import OmrlError
 from omrl_core.learners.train import build, train
 from omrl_core.objectives.base import Encoding, Objective
 from omrl_core.presets import recipes
+from omrl_core.presets.tags import Tags
 from omrl_core.resolve import load
 
-TOY = recipes.Tags("fast", "point-robot", "point", "gcc", "random", smoke=True)
+TOY = Tags("fast", "point-robot", "point", "gcc", "random", smoke=True)
 
 
 def check(reference: str) -> Iterator[str]:

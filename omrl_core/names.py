@@ -3,33 +3,19 @@
 import re
 from typing import TYPE_CHECKING
 
+from omrl_core.collect.catalogue import COLLECTORS
+from omrl_core.collect.catalogue import QUALITIES as QUALITIES
+from omrl_core.envs.catalogue import FAMILIES
 from omrl_core.envs.metaworld_names import GOALS
 from omrl_core.errors import OmrlError, unknown
 
 if TYPE_CHECKING:
     from omrl_core.envs.base import TaskFamily
 
-QUALITIES = ("expert", "medium", "replay", "random")
 
 BUILT_IN = {
-    "family": {
-        "point-robot": "envs.point:PointRobot",
-        "point-robot-sparse": "envs.point:PointRobotSparse",
-        "point-robot-short": "envs.point:PointRobotShort",
-        "cheetah-vel": "envs.cheetah:CheetahVel",
-        "cheetah-dir": "envs.cheetah:CheetahDir",
-        "ant-dir": "envs.ant:AntDir",
-        "humanoid-dir": "envs.humanoid:HumanoidDir",
-        "hopper-param": "envs.randomised:HopperParam",
-        "walker-param": "envs.randomised:WalkerParam",
-        **dict.fromkeys(GOALS, "envs.metaworld:MetaWorld"),
-    },
-    "collector": {
-        "sac": "collect.sac:sac",
-        "shared-sac": "collect.shared_sac:shared_sac",
-        "scripted": "collect.scripted:scripted",
-        "uniform": "collect.uniform:uniform",
-    },
+    "family": FAMILIES,
+    "collector": COLLECTORS,
     "learner": {
         "context": "learners.context:ContextLearner",
         "ensemble": "learners.ensemble:EnsembleLearner",
@@ -72,7 +58,11 @@ BUILT_IN = {
 def canonical(name: object) -> str:
     """A name as people type it (`GCC`, `Reach-v3`, `pick_place`) in its one spelling."""
     text = str(name).strip()
-    return text if ":" in text else re.sub(r"-v[23]$", "", text.lower().replace("_", "-"))
+    if ":" in text:
+        return text
+    text = text.lower().replace("_", "-")
+    bare = re.sub(r"-v[23]$", "", text)
+    return bare if bare in GOALS else text  # elsewhere a version tells two things apart
 
 
 def reference(kind: str, name: str, where: str | None = None) -> str:

@@ -6,7 +6,7 @@ import numpy as np
 
 from omrl_core import names
 from omrl_core.data.dataset import Dataset, Meta
-from omrl_core.presets import recipes
+from omrl_core.presets.tags import Tags
 
 FAMILIES = {"point-robot": "point-robot", "ml1": "reach"}  # a small and a large problem
 
@@ -27,7 +27,7 @@ def random_data(name, tasks, episodes):
 
 
 def tags(name, preset="fast"):
-    return recipes.Tags.of(names.family(name), "expert", preset, "gcc")
+    return Tags.of(names.family(name), "expert", preset, "gcc")
 
 
 def seconds(work):

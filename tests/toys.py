@@ -12,8 +12,9 @@ from omrl_core.collect.base import Order
 from omrl_core.data.splits import split
 from omrl_core.learners.train import build
 from omrl_core.presets import recipes
+from omrl_core.presets.tags import Tags
 
-FAST = recipes.Tags("fast", "point-robot", "point", "gcc", "expert")
+FAST = Tags("fast", "point-robot", "point", "gcc", "expert")
 TOY = replace(FAST, smoke=True)
 LEARNERS = [name for name in recipes.learners() if name != "context"]
 CASES = {name: (name, {}) for name in LEARNERS}

@@ -34,6 +34,7 @@ class Order:
     scratch: Path | None = None  # a folder that outlives a kill, for resuming
     progress: Callable[[float], None] = lambda fraction: None
     warn: Callable[[str], None] = logging.getLogger("omrl").warning  # told of each poor expert
+    data_seed: int = 0  # `seed` drew the tasks; this tells their datasets apart
 
     @cached_property
     def env(self) -> BatchEnv:
@@ -42,7 +43,8 @@ class Order:
     def seeds(self, purpose: str, episode: int = 0) -> Array:
         """[T] seeds that depend on the task, not on which other tasks share the order."""
         label = zlib.crc32(purpose.encode())
-        entropy = ([self.seed, task, label, episode] for task in self.task_ids)
+        again = [self.data_seed] if self.data_seed else []
+        entropy = ([self.seed, task, label, episode, *again] for task in self.task_ids)
         return np.array([np.random.SeedSequence(e).generate_state(1)[0] for e in entropy], np.int64)
 
     def run(self, actor: Actor, purpose: str, episode: int) -> Rollout:
@@ -52,6 +54,7 @@ class Order:
     def dataset(self, quality: str, rounds: Sequence[Rollout], **provenance: Any) -> Dataset:
         """`provenance` says what made the data, and is the same for every order of a family."""
         simulators = {name: version(name) for name in self.family.simulators}
+        provenance |= {"data_seed": self.data_seed} if self.data_seed else {}
         meta = Meta(
             self.family.name,
             quality,

@@ -1,7 +1,7 @@
 """A multi-task dataset in memory: flat arrays, whatever the episodes' lengths."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -26,9 +26,17 @@ class Meta:
     expert_returns: list[float] | None = None  # mean return of the expert dataset
     random_returns: list[float] | None = None  # mean return of uniform actions
     provenance: dict[str, Any] = field(default_factory=dict)
+    families: list[str] | None = None  # each task's own family, where a dataset pools several
+    sets: list[str] | None = None  # each task's side of the benchmark split: train or test
+    described: list[list[float]] | None = None  # `TaskFamily.describe` of each; only splits have it
+
+    def plain(self) -> dict[str, Any]:
+        """As JSON. Unused optional lists are left out, so that older checksums still hold."""
+        return {k: v for k, v in asdict(self).items() if v is not None or k not in _OPTIONAL}
 
 
-_PER_TASK = ("task_ids", "tasks", "expert_returns", "random_returns")
+_OPTIONAL = ("families", "sets", "described")
+_PER_TASK = ("task_ids", "tasks", "expert_returns", "random_returns", *_OPTIONAL)
 
 
 @dataclass(frozen=True)

@@ -44,7 +44,8 @@ class Header:
     def to_json(self) -> dict[str, Any]:
         # As they will be read back: 1 is 1.0 in a list of floats, and every key is text.
         plain = json.loads(json.dumps(asdict(self)))
-        fields = {"format": FORMAT, **asdict(_HEADER.validate_python(plain))}
+        header = _HEADER.validate_python(plain)
+        fields = {"format": FORMAT, **asdict(header), "meta": header.meta.plain()}
         return {**fields, "checksum": _digest(fields)}
 
 

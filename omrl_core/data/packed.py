@@ -1,7 +1,6 @@
 """A dataset as one safetensors file: the form that passes between pipeline stages."""
 
 import json
-from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +15,7 @@ from omrl_core.files import staged
 def write(dataset: Dataset, path: Path) -> None:
     arrays = {name: np.ascontiguousarray(a) for name, a in dataset.checked(path).arrays().items()}
     # One header key, because safetensors writes several in a random order.
-    header = json.dumps({"format": FORMAT, **asdict(dataset.meta)}, sort_keys=True)
+    header = json.dumps({"format": FORMAT, **dataset.meta.plain()}, sort_keys=True)
     with staged(path) as draft:
         save_file(arrays, draft, {"omrl": header})
 

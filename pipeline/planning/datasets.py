@@ -5,11 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from omrl_core import names
+from omrl_core.collect.orders import collection, orders, usual_test_tasks
 from omrl_core.data import compatible, header, ids
 from omrl_core.data.splits import held_out
 from omrl_core.envs.base import TaskFamily
 from omrl_core.errors import OmrlError, unknown
-from omrl_core.presets import recipes
+from omrl_core.presets.tags import Tags
 from omrl_core.resolve import Count, checked
 from omrl_core.types import Spec
 
@@ -28,7 +29,7 @@ class Planned:
 
     name: str
     quality: str
-    tags: recipes.Tags
+    tags: Tags
     spec: Spec
     environment: str | None
     family: TaskFamily | None
@@ -85,18 +86,18 @@ class Datasets:
             if root == IMPORTED and id not in self.published and whole:
                 self._link(id)
 
-    def _tags(self, family: TaskFamily | None, quality: str) -> recipes.Tags:
+    def _tags(self, family: TaskFamily | None, quality: str) -> Tags:
         suite = self.suite
-        return recipes.Tags.of(family, quality, self.top["preset"], suite["protocol"], suite["toy"])
+        return Tags.of(family, quality, self.top["preset"], suite["protocol"], suite["toy"])
 
     def _collected(self, environment: str, quality: str) -> Planned:
         if quality not in names.QUALITIES:
             raise unknown("quality", quality, names.QUALITIES)
         family, use = names.family(environment), names.reference("family", environment)
         id, tags = ids.dataset_id(family.name, quality), self._tags(family, quality)
-        test_tasks = self._test_tasks(recipes.collection(tags, self.top["collect"])["tasks"], tags)
+        test_tasks = self._test_tasks(collection(tags, self.top["collect"])["tasks"], tags)
         inputs, size = {}, 0
-        for role, parts in recipes.orders(tags, self.top["collect"]).items():
+        for role, parts in orders(tags, self.top["collect"]).items():
             for wanted, order in parts:
                 spec = {"use": use, "family": family.name, "task_seed": self.top["task_seed"]}
                 trains = "iterations" in order["collector"]["options"]
@@ -148,9 +149,9 @@ class Datasets:
         )
         return self._split(id, planned, estimates.dataset_bytes(found.spec, found.steps))
 
-    def _test_tasks(self, tasks: int, tags: recipes.Tags) -> int:
+    def _test_tasks(self, tasks: int, tags: Tags) -> int:
         given = self.top["collect"].get("test_tasks", "default")
-        count = recipes.usual_test_tasks(tags, tasks) if given == "default" else given
+        count = usual_test_tasks(tags, tasks) if given == "default" else given
         try:
             return len(held_out(tasks, checked(Count, count, "test_tasks"), 0))
         except OmrlError as error:

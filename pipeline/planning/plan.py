@@ -14,6 +14,7 @@ from omrl_core.errors import OmrlError
 from omrl_core.names import reference
 from omrl_core.presets import recipes
 from omrl_core.presets.layers import Settings, merge
+from omrl_core.presets.tags import Tags
 from omrl_core.resolve import load, parameters
 
 from ..running.stage import PLAN
@@ -72,7 +73,7 @@ def schedule(params: Params) -> Schedule:
     for (dataset, algo), seeds in wanted.items():
         _add_algorithm(plan, params, dataset, algo, seeds, device)
     # A typo stops here even in an entry that is not selected. Only budgets depend on the family.
-    roomy = recipes.Tags(top["preset"], "point-robot", "point", "gcc", "expert")
+    roomy = Tags(top["preset"], "point-robot", "point", "gcc", "expert")
     learners = {name: _learner(params, name, roomy) for name in top["learners"]}
     for name, algo in top["algos"].items():
         rule = _rule(params, name, roomy, {"episodes": 1_000_000})
@@ -80,7 +81,7 @@ def schedule(params: Params) -> Schedule:
     return plan
 
 
-def _learner(params: Params, name: str, tags: recipes.Tags) -> Settings:
+def _learner(params: Params, name: str, tags: Tags) -> Settings:
     own, where = params.top["learners"][name], f"learners.{name}"
     recipe = recipes.learner(name, tags, own, where)
     takes = {*parameters(load(recipe["use"])), *recipe}
@@ -88,7 +89,7 @@ def _learner(params: Params, name: str, tags: recipes.Tags) -> Settings:
     return recipes.learner(name, tags, merge(own, shared), "train") if shared else recipe
 
 
-def _rule(params: Params, name: str, tags: recipes.Tags, forced: Settings) -> Settings:
+def _rule(params: Params, name: str, tags: Tags, forced: Settings) -> Settings:
     own = dict(params.top["algos"][name])
     del own["learner"]
     rule, where = own.pop("rule"), f"algos.{name}"

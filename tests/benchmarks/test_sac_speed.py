@@ -6,7 +6,7 @@ from timing import seconds, tags
 
 import omrl_core.envs.gym  # noqa: F401
 from omrl_core import api
-from omrl_core.presets import recipes
+from omrl_core.collect.orders import collection
 
 TASKS, TIMED_TASKS, HORIZON = 100, 3, 20
 # Stable-Baselines3 updates the policy at every step. CORRO's collector draws batches of 256.
@@ -22,7 +22,7 @@ def test_sac(benchmark, ratio, size):
     data = benchmark.pedantic(api.collect, ["point-robot"], changes)
     assert data.task_count == TASKS and data.returns.mean() > -5
 
-    own = recipes.collection(tags("point-robot"), {"sac": SIZES[size]})["collector"]["options"]
+    own = collection(tags("point-robot"), {"sac": SIZES[size]})["collector"]["options"]
     warm_up, each = own["random_episodes"] * HORIZON, own["episodes_per_iteration"] * HORIZON
 
     def one_task(task):

@@ -14,6 +14,7 @@ from omrl_core import names
 from omrl_core.compute.replay import replayed
 from omrl_core.learners.train import build
 from omrl_core.presets import recipes
+from omrl_core.presets.tags import Tags
 
 
 def updates(family, recipe, device="cpu", seeds=1):
@@ -83,7 +84,7 @@ def twenty(update):
 )
 def test_retro_saving(benchmark, ratio, rival, preset, backbone):
     """On Ant. The two take turns, so that the machine's drift falls on both."""
-    ant = recipes.Tags.of(names.family("ant-dir"), "replay", preset, "retro")
+    ant = Tags.of(names.family("ant-dir"), "replay", preset, "retro")
     changes = {"backbone": backbone, "execution": "replay"}
     ours, theirs = (
         updates("ant-dir", recipes.learner(name, ant, changes)) for name in ("retro", rival)

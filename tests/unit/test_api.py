@@ -10,6 +10,7 @@ from omrl_core import api, names
 from omrl_core.data import minari_io
 from omrl_core.errors import OmrlError
 from omrl_core.presets import recipes
+from omrl_core.presets.tags import Tags
 
 BRIEF = {"random_episodes": 2, "iterations": 2, "updates_per_iteration": 1, "checkpoints": 1}
 
@@ -49,7 +50,7 @@ def test_the_paper_presets_are_those_in_the_manual():
     )
     assert len(rows) == 5
     for learner, family, documented in rows:
-        tags = recipes.Tags.of(names.family(family), "expert", "paper", "gcc")
+        tags = Tags.of(names.family(family), "expert", "paper", "gcc")
         found = recipes.learner(learner, tags, {})["options"]
         brac, (objective,) = found["backbone"]["options"], found["objectives"].values()
         cells = [

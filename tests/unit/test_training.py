@@ -17,6 +17,7 @@ from omrl_core.compute.resume import Resume
 from omrl_core.errors import OmrlError
 from omrl_core.learners.train import build, train
 from omrl_core.presets import recipes
+from omrl_core.presets.tags import PROTOCOLS
 
 
 @pytest.mark.parametrize(("name", "changes"), CASES.values(), ids=CASES)
@@ -29,7 +30,7 @@ def test_a_seed_in_a_batch_is_the_same_seed_alone(name, changes):
     assert other.log != alone.log
 
 
-@pytest.mark.parametrize("protocol", recipes.PROTOCOLS)
+@pytest.mark.parametrize("protocol", PROTOCOLS)
 @pytest.mark.parametrize("name", LEARNERS)
 def test_paper_presets_run_and_keep_seeds_apart(name, protocol):
     tags = replace(TOY, preset="paper", protocol=protocol)

@@ -1,0 +1,9 @@
+"""The built-in data qualities and collectors, by name."""
+
+QUALITIES = ("expert", "medium", "replay", "random")
+COLLECTORS = {
+    "sac": "collect.sac:sac",
+    "shared-sac": "collect.shared_sac:shared_sac",
+    "scripted": "collect.scripted:scripted",
+    "uniform": "collect.uniform:uniform",
+}
