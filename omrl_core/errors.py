@@ -26,3 +26,7 @@ def check_format(path: object, found: object, supported: int) -> None:
             f"{path} has format version {found}, and this omrl reads up to {supported}. "
             "Upgrade omrl."
         )
+
+
+class Diverged(OmrlError):
+    """A loss or an action stopped being finite. A sweep ranks such a setting last."""

@@ -7,7 +7,7 @@ from typing import Any
 from omrl_core import names
 from omrl_core.collect.orders import collection, orders, usual_test_tasks
 from omrl_core.data import compatible, header, ids
-from omrl_core.data.splits import held_out
+from omrl_core.data.splits import share_of
 from omrl_core.envs.base import TaskFamily
 from omrl_core.errors import OmrlError, unknown
 from omrl_core.presets.tags import Tags
@@ -153,7 +153,7 @@ class Datasets:
         given = self.top["collect"].get("test_tasks", "default")
         count = usual_test_tasks(tags, tasks) if given == "default" else given
         try:
-            return len(held_out(tasks, checked(Count, count, "test_tasks"), 0))
+            return round(tasks * share_of(checked(Count, count, "test_tasks"), tasks, "test_tasks"))
         except OmrlError as error:
             raise OmrlError(f"collect.{error}") from None
 

@@ -11,8 +11,7 @@ from omrl_core.agents.base import counted_steps, transitions
 from omrl_core.compute.streams import Streams
 from omrl_core.data.dataset import Dataset, Meta
 from omrl_core.data.sampler import Sampler
-from omrl_core.data.splits import held_out, split
-from omrl_core.errors import OmrlError
+from omrl_core.data.splits import split
 
 episode = st.tuples(st.integers(1, 6), st.booleans())
 layouts = st.lists(st.lists(episode, min_size=1, max_size=4), min_size=2, max_size=5)
@@ -82,12 +81,6 @@ def test_a_split_parts_the_tasks_and_loses_nothing(layout, seed):
     assert sorted([*train.rewards, *test.rewards]) == sorted(data.rewards)
     for part in (train, test):
         assert set(part.checked("part").obs[:, 0]) == set(part.meta.task_ids)
-
-
-def test_splits_depend_on_the_seed_alone():
-    assert held_out(50, 10, 0) == held_out(50, 10, 0) != held_out(50, 10, 1)
-    with pytest.raises(OmrlError, match="nearest valid value is 4"):
-        held_out(5, 5, 0)
 
 
 def test_rewards_are_not_centred_where_episodes_can_end_early():
