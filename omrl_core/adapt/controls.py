@@ -13,4 +13,4 @@ def blind(agent: BlindAgent, trial: Trial) -> Tensor:
 
 @uses("true task")
 def oracle(agent: OracleAgent, trial: Trial) -> Tensor:
-    return agent.informed(trial.true_tasks())
+    return agent.informed(trial.true_tasks(agent.described))

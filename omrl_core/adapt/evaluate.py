@@ -19,8 +19,13 @@ def evaluate(
     seed: int,
     data: Dataset | None = None,
     progress: Callable[[float], None] = lambda fraction: None,
+    described: Array | None = None,
 ) -> Outcome:
-    """Adapt to the `tasks` that `env` runs. `recipe` comes from `presets.recipes.rule`."""
+    """Adapt to the `tasks` that `env` runs. `recipe` comes from `presets.recipes.rule`.
+
+    `described` is `TaskFamily.describe(tasks)`, for the oracle.
+    """
     rule = load(recipe["use"])
-    trial = Trial(agent, env, tasks, source_of(rule), recipe["episodes"], seed, data, progress)
+    source, episodes = source_of(rule), recipe["episodes"]
+    trial = Trial(agent, env, tasks, source, episodes, seed, data, progress, described)
     return trial.finish(rule(agent, trial, **recipe["options"]))

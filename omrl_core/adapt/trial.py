@@ -41,6 +41,7 @@ class Outcome:
     rollouts: list[Rollout]
     uncertainty: dict[int, Array]  # by episode, where the rule measured one
     belief: Any
+    context_size: int | None = None  # transitions per task, given or collected before scoring
 
     @property
     def returns(self) -> Array:
@@ -69,6 +70,7 @@ class Trial:
         seed: int,
         data: Dataset | None = None,
         progress: Callable[[float], None] = lambda fraction: None,
+        described: Array | None = None,
     ) -> None:
         """`data` is the test tasks' for an offline rule, and the training tasks' for a shifted."""
         self.tasks, self.spec = len(tasks), agent.spec
@@ -77,6 +79,8 @@ class Trial:
         self.budget = {"online": episodes - 1, "shifted": 1}.get(source, 0)
         self._agent, self._env, self._source, self._seed = agent, env, source, seed
         self._grant = {"true task": tasks, "offline": data, "shifted": data}.get(source)
+        self._described = described if source == "true task" else None
+        self._given = 0.0  # offline transitions per task
         self._progress, self._budget = progress, self.budget
         self._rollouts: list[Rollout] = []
         self._uncertainty: dict[int, Array] = {}
@@ -106,20 +110,26 @@ class Trial:
         """From each test task's dataset, that many random transitions, or else one trajectory."""
         data = self._granted("offline")
         if transitions is None:
-            return random_trajectory(data, self.rng)
-        return random_transitions(data, transitions, self.rng)
+            context = random_trajectory(data, self.rng)
+        else:
+            context = random_transitions(data, transitions, self.rng)
+        self._given += context.weights.sum(dtype=float) / self.tasks
+        return context
 
     def foreign_actions(self) -> Array:
         """[T, H, A]: for each test task, the actions of an episode of some training task."""
         data = self._granted("shifted")
         return data.episodes(self.rng.integers(len(data.task), size=self.tasks)).actions
 
-    def true_tasks(self) -> Array:
-        return self._granted("true task")
+    def true_tasks(self, described: bool = False) -> Array:
+        """[T, D]: the task vectors, or their family's description of them for a network."""
+        tasks = self._granted("true task")
+        return self._described if described and self._described is not None else tasks
 
     def finish(self, belief: Any) -> Outcome:
+        size = self._given + sum(run.episodes.lengths.mean() for run in self._rollouts)
         self._play(self._agent.actor(belief), 0)
-        return Outcome(self._rollouts, self._uncertainty, belief)
+        return Outcome(self._rollouts, self._uncertainty, belief, round(size))
 
     def _granted(self, source: Source) -> Any:
         if source != self._source:

@@ -1,7 +1,7 @@
 """A trained agent on disk: safetensors and JSON, so loading one runs none of its code."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -78,7 +78,7 @@ class Checkpoint:
             (draft / MANIFEST).write_text(json.dumps(manifest, indent=1, sort_keys=True))
 
     @staticmethod
-    def load(folder: Path | str) -> "Checkpoint":
+    def load(folder: Path | str, trust: Collection[str] = ()) -> "Checkpoint":
         folder = Path(folder)
         try:
             manifest = json.loads((folder / MANIFEST).read_bytes())

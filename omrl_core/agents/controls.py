@@ -15,12 +15,22 @@ from omrl_core.types import Actor, Array, Spec
 
 
 class ControlAgent(Agent):
-    """A policy whose z is `task_size` standardised task parameters."""
+    """A policy whose z is `task_size` standardised task parameters.
+
+    If `described`, they are as `TaskFamily.describe` gives them: an angle as its cosine and sine.
+    """
 
     def __init__(
-        self, spec: Spec, rng: Streams, *, task_size: int, policy: Mapping[str, Any]
+        self,
+        spec: Spec,
+        rng: Streams,
+        *,
+        task_size: int,
+        policy: Mapping[str, Any],
+        described: bool = False,
     ) -> None:
-        super().__init__(spec, rng, task_size=task_size, policy=policy)
+        super().__init__(spec, rng, task_size=task_size, policy=policy, described=described)
+        self.described = described
         self.task_normaliser = Normaliser(rng, task_size)
         self.policy = Policy(rng, spec.obs, spec.act, task_size, **policy)
 

@@ -1,6 +1,7 @@
 """A backbone trains a policy from transitions and each task's latent vector."""
 
 from collections.abc import Hashable, Sequence
+from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -13,6 +14,8 @@ from omrl_core.compute.streams import Streams
 
 class Backbone(nn.Module):
     """`shared` are weights behind z that the critic's loss trains too; nothing else reaches z."""
+
+    has_critic: ClassVar[bool] = True
 
     def __init__(self, policy: Policy, rng: Streams, shared: Sequence[Tensor]) -> None:
         super().__init__()

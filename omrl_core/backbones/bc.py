@@ -15,6 +15,8 @@ from omrl_core.resolve import Positive
 
 
 class Cloning(Backbone):
+    has_critic = False
+
     def __init__(
         self,
         policy: Policy,

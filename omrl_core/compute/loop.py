@@ -20,6 +20,8 @@ from omrl_core.errors import OmrlError
 # device, change learning rates, log, take snapshots and save.
 STRETCHES = 50
 
+Report = Callable[[str, int, Metrics], None]  # told the phase, the step and a stretch's means
+
 
 @dataclass(frozen=True)
 class Phase:
@@ -47,6 +49,7 @@ def fit(
     scratch: Path | None = None,
     progress: Callable[[float], None] = lambda fraction: None,
     execution: Execution = "eager",
+    report: Report = lambda phase, step, metrics: None,
 ) -> History:
     """Run the phases, keeping `snapshots` evenly spaced exports from the one named policy."""
     optimisers = [module for module in learner.modules() if isinstance(module, Adam)]
@@ -72,7 +75,9 @@ def fit(
             rng.restart(f"{phase.name} {start}")
             for optimiser in optimisers:
                 optimiser.anneal(_cosine(start / phase.steps) if phase.anneal else 1.0)
-            for metric, value in _stretch(phase.name, update, range(start, end), rng.seeds).items():
+            means = _stretch(phase.name, update, range(start, end), rng.seeds)
+            report(phase.name, end, means)
+            for metric, value in means.items():
                 history.log[f"{phase.name}/{end}/{metric}"] = value
             if phase.name == "policy" and end in due:
                 history.snapshots |= detached(export().state_dict(), f"{end}/")

@@ -30,9 +30,9 @@ class Control(Learner):
     ) -> None:
         super().__init__(data)
         self.steps, self.anneal, self.tasks, self.batch = steps, anneal, tasks, batch
-        told = self.told()
+        told, described = self.told(), data.dataset.meta.described is not None
         self.agent = agent = self.produces(
-            data.spec, self.rng, task_size=told.shape[1], policy=policy
+            data.spec, self.rng, task_size=told.shape[1], policy=policy, described=described
         )
         agent.task_normaliser.fit(told, np.zeros(1))
         self.z = agent.task_normaliser.obs(told)
@@ -61,8 +61,10 @@ class Blind(Control):
 
 class Oracle(Control):
     produces = OracleAgent
+    needs_tasks = True
 
     def told(self) -> Array:
-        if self.data.dataset.meta.tasks is None:
+        meta = self.data.dataset.meta
+        if meta.tasks is None:
             raise OmrlError("the oracle needs task parameters. Import the dataset with --tasks.")
-        return np.array(self.data.dataset.meta.tasks)
+        return np.array(meta.described or meta.tasks)

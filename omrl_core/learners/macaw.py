@@ -17,6 +17,7 @@ TARGET_SHARE = 0.1  # the outer value target bootstraps from 0.9 old + 0.1 adapt
 
 class Macaw(Learner):
     produces = GradientAgent
+    critic = "sparse"  # the inner step must use the reward that it will observe when tested
     agent: GradientAgent
 
     def __init__(

@@ -1,6 +1,6 @@
 """From a dataset and a recipe to one checkpoint per seed."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,6 +12,7 @@ from omrl_core.compute.streams import Streams
 from omrl_core.data.dataset import Dataset
 from omrl_core.data.sampler import Sampler
 from omrl_core.learners.base import Learner, Options
+from omrl_core.learners.watch import watching
 from omrl_core.resolve import load
 
 
@@ -36,25 +37,24 @@ def train(
     device: str = "auto",
     scratch: Path | None = None,
     progress: Callable[[float], None] = lambda fraction: None,
+    watch: Mapping[int, Path] | None = None,
 ) -> list[Trained]:
     """Train the seeds together, as one batched network, on every task of `dataset`."""
     learner = build(dataset, recipe, seeds, choose(device))
     phases, snapshots = learner.phases(), recipe["snapshots"]
-    history = fit(
-        learner,
-        phases,
-        learner.rng,
-        learner.export,
-        snapshots,
-        scratch,
-        progress,
-        recipe["execution"],
-    )
+    with watching(watch, seeds) as report:
+        how = recipe["execution"]
+        history = fit(
+            learner, phases, learner.rng, learner.export, snapshots, scratch, progress, how, report
+        )
     agent, meta = learner.export(), dataset.meta
     source: dict[str, Any] = {
         "family": meta.family,
         "quality": meta.quality,
         "task_ids": meta.task_ids,
+        "environment": meta.environment,
+        "tasks": meta.tasks,
+        "families": meta.families,
     }
     source["task_seed"] = meta.provenance.get("task_seed")
     order = [phase.name for phase in phases]

@@ -5,7 +5,7 @@ A recipe names each component as `{"use": "module:object", "options": {...}}`.
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from omrl_core import names
 from omrl_core.adapt.stages import initial_stage
@@ -14,8 +14,10 @@ from omrl_core.agents.encoder import Encoder
 from omrl_core.compute.policy import Policy
 from omrl_core.compute.replay import Execution
 from omrl_core.errors import OmrlError, unknown
+from omrl_core.learners.base import CriticReward, critic_reward
 from omrl_core.objectives.base import Objective
 from omrl_core.presets.components import component
+from omrl_core.presets.costs import seconds as seconds
 from omrl_core.presets.layers import Settings, builtin, merge, settle
 from omrl_core.presets.tags import Tags
 from omrl_core.resolve import Count, Natural, Weight, checked, load, options, parameters, references
@@ -27,6 +29,21 @@ FLAGS: Settings = {  # the options that every learner takes
     "execution": Execution,
     "snapshots": Natural,
 }
+
+
+class Traits(NamedTuple):
+    """What a scheduler must know of a learner's recipe."""
+
+    agent: type
+    batched: bool  # seeds may train as one network
+    critic_reward: CriticReward
+    needs_tasks: bool  # it reads the tasks' parameters
+    steps: int | None
+
+
+def traits(recipe: Mapping[str, Any]) -> Traits:
+    kind, steps = load(recipe["use"]), recipe["options"].get("steps")
+    return Traits(kind.produces, True, critic_reward(recipe), kind.needs_tasks, steps)
 
 
 def learners() -> list[str]:
