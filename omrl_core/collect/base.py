@@ -35,6 +35,7 @@ class Order:
     progress: Callable[[float], None] = lambda fraction: None
     warn: Callable[[str], None] = logging.getLogger("omrl").warning  # told of each poor expert
     data_seed: int = 0  # `seed` drew the tasks; this tells their datasets apart
+    out: Path | None = None  # a folder for what is made beside the data, such as a policy
 
     @cached_property
     def env(self) -> BatchEnv:

@@ -4,6 +4,7 @@ QUALITIES = ("expert", "medium", "replay", "random")
 COLLECTORS = {
     "sac": "collect.sac:sac",
     "shared-sac": "collect.shared_sac:shared_sac",
+    "generalist": "collect.generalist:generalist",
     "scripted": "collect.scripted:scripted",
     "uniform": "collect.uniform:uniform",
 }

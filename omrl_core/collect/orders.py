@@ -14,6 +14,7 @@ from omrl_core.resolve import Count, checked
 GIVES = {
     "scripted": ["expert", "medium"],
     "shared-sac": ["expert", "medium"],
+    "generalist": ["expert"],
     "uniform": ["random"],
 }
 
@@ -54,7 +55,9 @@ def orders(tags: Tags, changes: Mapping[str, Any]) -> dict[str, list[tuple[str, 
                 f"collect.collector: '{kind}' gives only {only} data, not {quality} data of "
                 f"{tags.family}. Use 'sac' or 'default'."
             )
-        shard = tasks if kind == "shared-sac" else recipe["shard"]  # one agent serves all tasks
+        shard = (
+            tasks if kind in ("shared-sac", "generalist") else recipe["shard"]
+        )  # one agent serves all tasks
         episodes = recipe["reference_episodes" if role == "random" else "episodes"]
         run = {"collector": collector, "tasks": tasks, "episodes": episodes}
         found[role] = [

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from omrl_core.collect.base import Order, with_options
+from omrl_core.collect.lookahead import look_ahead
 from omrl_core.collect.sac_agents import Agents, Settings
 from omrl_core.collect.sac_run import collect
 from omrl_core.data.dataset import Dataset
@@ -23,14 +24,10 @@ class OwnAgents(Agents):
 
     def outcomes(self, order: Order, run: Rollout, after: Array, done: Array) -> list[Array]:
         """Up to `lookahead` steps as one. `done` also carries the later steps' discount."""
-        horizon, discount = done.shape[1], self.settings.discount
-        episodes = np.arange(len(done))[:, None]
-        reached, returns = np.broadcast_to(np.arange(horizon), done.shape), run.dense
-        weight = np.ones_like(returns)
-        for _ in range(min(self.settings.lookahead, horizon) - 1):
-            goes_on = ~done[episodes, reached] & (reached < horizon - 1)
-            reached, weight = reached + goes_on, np.where(goes_on, discount * weight, weight)
-            returns = returns + goes_on * weight * run.dense[episodes, reached]
+        settings, episodes = self.settings, np.arange(len(done))[:, None]
+        reached, weight, returns = look_ahead(
+            run.dense, done, settings.lookahead, settings.discount
+        )
         return [after[episodes, reached], 1 - weight * ~done[episodes, reached], returns]
 
 

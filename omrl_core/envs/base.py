@@ -92,6 +92,10 @@ class TaskFamily(ABC):
         """Tasks [..., D] as a network should see them: an angle as a point on the circle, say."""
         return task
 
+    def order(self, tasks: Array) -> Array | None:
+        """[n]: the key by which `split=ood` sorts tasks [n, D], or None if they have no order."""
+        return tasks[:, 0] if tasks.shape[1] == 1 else None
+
     def healthy(self, obs: Array) -> Array:
         """Which observations [..., S] are worth a collector's effort to learn from."""
         return np.ones(obs.shape[:-1], bool)

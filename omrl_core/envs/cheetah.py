@@ -41,5 +41,8 @@ class CheetahDir(Cheetah):
     def tasks(self, n: int, seed: int) -> Array:
         return np.random.default_rng(seed).choice([-1.0, 1.0], (n, 1))
 
+    def order(self, tasks: Array) -> None:
+        """Two tasks leave nothing out of range."""
+
     def reward(self, task: Array, features: Array) -> Array:
         return task[..., 0] * features[..., 0] + features[..., 1]

@@ -8,8 +8,6 @@ import numpy as np
 from omrl_core.envs.locomotion import Heading
 from omrl_core.types import Array, Spec
 
-_CONTACT_FORCES = slice(-84, None)
-
 
 class HumanoidDir(Heading):
     """Keeps the 28 constant zeros that Humanoid-v5 drops, so that the papers' datasets fit."""
@@ -22,6 +20,7 @@ class HumanoidDir(Heading):
     control_cost = 0.1
     contact_forces = True
     essential = slice(45)
+    alive_bonus = 1.0
 
     def observed(self, data: mujoco.MjData) -> Sequence[Array]:
         parts = data.qpos[2:], data.qvel, data.cinert, data.cvel, data.qfrc_actuator, data.cfrc_ext
@@ -35,5 +34,14 @@ class HumanoidDir(Heading):
         mass, bodies = self.model.body_mass, tracked.reshape(len(tracked), -1, 3)
         return (mass[:, None] * bodies[..., :2]).sum(1) / mass.sum()
 
-    def bonus(self, obs: Array) -> Array:
-        return 1 - np.minimum(5e-7 * np.square(obs[:, _CONTACT_FORCES]).sum(-1), 10)
+    def bonus(self, forces: Array) -> Array:
+        return self.alive_bonus - np.minimum(5e-7 * np.square(forces).sum(-1), 10)
+
+
+class HumanoidDirPearl(HumanoidDir):
+    """PEARL's definition, which newer papers score on: a larger bonus, and falls."""
+
+    alive_bonus = 5.0
+
+    def fallen(self, obs: Array) -> Array:
+        return (obs[:, 0] < 1) | (obs[:, 0] > 2)

@@ -4,6 +4,7 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
 from importlib.resources import files
+from typing import NamedTuple
 
 import mujoco
 import numpy as np
@@ -11,6 +12,19 @@ import numpy as np
 from omrl_core.envs.base import BatchEnv, Step, TaskFamily
 from omrl_core.envs.camera import Camera
 from omrl_core.types import Array
+
+
+class View(NamedTuple):
+    """How each of T tasks is put to one agent that serves them all."""
+
+    seen: Array  # [T, S, I]: from an observation to the entries that the agent sees
+    told: Array  # [T, D]: what it is told of the task
+    motors: Array  # [T, A, A]: from its action to the robot's
+
+    def inputs(self, obs: Array) -> Array:
+        """[T, N, I + D] for observations [T, N, S]."""
+        told = np.repeat(self.told[:, None], obs.shape[1], 1)
+        return np.concatenate([obs @ self.seen, told], -1, dtype=np.float32)
 
 
 class Locomotion(TaskFamily):
@@ -26,7 +40,7 @@ class Locomotion(TaskFamily):
     reset_noise = 0.1
     gaussian_start = True  # velocities start with Gaussian noise, or else uniform
     control_cost = 0.0
-    contact_forces = False  # whether observations need them
+    contact_forces = False  # whether observations or the bonus need them
 
     @cached_property
     def model(self) -> mujoco.MjModel:
@@ -48,8 +62,8 @@ class Locomotion(TaskFamily):
     def position(self, tracked: Array) -> Array:
         return tracked
 
-    def bonus(self, obs: Array) -> Array | float:
-        """The part of the reward that neither the task nor the action affects."""
+    def bonus(self, forces: Array) -> Array | float:
+        """The reward that neither the task nor the action sets, given contact forces [B, F]."""
         return 0.0
 
     def fallen(self, obs: Array) -> Array:
@@ -57,6 +71,15 @@ class Locomotion(TaskFamily):
 
     def make(self, tasks: Array) -> BatchEnv:
         return _Robots(self, self.checked(tasks))
+
+    def practice(self, tasks: Array) -> BatchEnv:
+        """As `make`, but an episode also ends once the robot is not `healthy`."""
+        return _Robots(self, self.checked(tasks), healthy_only=True)
+
+    def view(self, tasks: Array) -> View:
+        seen, motors = np.eye(self.spec.obs)[:, self.essential], np.eye(self.spec.act)
+        seen, motors = (np.tile(one, (len(tasks), 1, 1)) for one in (seen, motors))
+        return View(seen, self.describe(tasks), motors)
 
 
 class Heading(Locomotion):
@@ -75,15 +98,39 @@ class Heading(Locomotion):
     def describe(self, task: Array) -> Array:
         return np.concatenate([np.cos(task), np.sin(task)], -1)
 
+    def view(self, tasks: Array) -> View:
+        """The world turned so that the goal lies along x. The agent need be told nothing.
+
+        An observation starts with the root's height and its quaternion. Its angular velocity is
+        in the body's frame already.
+        """
+        seen, told, motors = super().view(tasks)
+        angle = self.bearing(tasks)
+        turn(seen, 1, 4, -angle / 2)
+        turn(seen, 2, 3, -angle / 2)
+        turn(seen, self.model.nq - 2, self.model.nq - 1, -angle)
+        return View(seen, told[:, :0], motors)
+
+    def bearing(self, tasks: Array) -> Array:
+        """[T]: the angle from -π to π."""
+        return (tasks[:, 0] + np.pi) % (2 * np.pi) - np.pi
+
+
+def turn(maps: Array, x: int, y: int, angle: Array) -> None:
+    """Rotate the outputs x and y of linear maps [T, S, I] by angles [T], in place."""
+    turned = (maps[..., x] + 1j * maps[..., y]) * np.exp(1j * angle)[:, None]
+    maps[..., x], maps[..., y] = turned.real, turned.imag
+
 
 class _Robots(BatchEnv):
-    def __init__(self, family: Locomotion, tasks: Array) -> None:
-        self.family, self.tasks = family, tasks
+    def __init__(self, family: Locomotion, tasks: Array, healthy_only: bool = False) -> None:
+        self.family, self.tasks, self._healthy_only = family, tasks, healthy_only
         self.models = [family.task_model(task) for task in tasks]
         self.datas = [mujoco.MjData(model) for model in self.models]
         self._controls = [data.ctrl for data in self.datas]
         self._observed = [view for data in self.datas for view in family.observed(data)]
         self._tracked = [family.tracked(data) for data in self.datas]
+        self._forces = [data.cfrc_ext.ravel() for data in self.datas]
         self._limit = family.model.actuator_ctrlrange[:, 1]  # all the ranges are symmetric
         self._dt = self.models[0].opt.timestep * family.frame_skip
         self._camera = Camera(distance=4.0, follow=1)
@@ -120,9 +167,12 @@ class _Robots(BatchEnv):
                 mujoco.mj_rnePostConstraint(self.models[i], self.datas[i])
         obs, position = self._read()
         velocity, self._position = (position - self._position) / self._dt, position
-        bonus = family.bonus(obs) - family.control_cost * np.square(controls).sum(-1)
+        forces = np.array(self._forces if family.contact_forces else [])
+        bonus = family.bonus(forces) - family.control_cost * np.square(controls).sum(-1)
         features = np.column_stack([velocity, bonus])
         self._fallen = family.fallen(obs)
+        if self._healthy_only:
+            self._fallen |= ~family.healthy(obs)
         reward = family.reward(self.tasks, features)
         return Step(obs.astype(np.float32), reward, self._fallen, features=features)
 

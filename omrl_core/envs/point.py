@@ -26,6 +26,10 @@ class PointRobot(ArrayFamily):
             return _goals(np.linspace(0, np.pi, n))
         return _goals((np.arange(n) + np.random.default_rng(seed).random(n)) * np.pi / n)
 
+    def order(self, tasks: Array) -> Array:
+        """The goal's angle."""
+        return np.arctan2(tasks[:, 1], tasks[:, 0])
+
     def step(self, task: Array, obs: Array, action: Array) -> tuple[Array, Array]:
         moved = obs + STRIDE * action
         return moved, self.reward(task, moved)

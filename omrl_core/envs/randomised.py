@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import mujoco
 import numpy as np
 
-from omrl_core.envs.locomotion import Locomotion
+from omrl_core.envs.locomotion import Locomotion, View
 from omrl_core.errors import OmrlError
 from omrl_core.types import Array, Spec
 
@@ -39,6 +39,20 @@ class Randomised(Locomotion):
             )
         return vectors
 
+    def order(self, tasks: Array) -> Array:
+        """The robot's whole mass."""
+        return tasks[:, : self.model.nbody].sum(1)
+
+    def view(self, tasks: Array) -> View:
+        """The agent is told the logarithms of the values that act on a robot in a plane."""
+        usual = [getattr(self.model, name) for name, _ in self.varied]
+        acts = [values > 0 for values in usual]
+        for (name, _), mask in zip(self.varied, acts, strict=True):
+            if name == "geom_friction":
+                mask[:, 1:] = False  # only sliding is simulated
+        told = tasks[:, np.concatenate([mask.ravel() for mask in acts])]
+        return super().view(tasks)._replace(told=np.log(told.clip(min=1e-6)))
+
     def task_model(self, task: Array) -> mujoco.MjModel:
         model = copy.copy(self.model)
         model.opt.timestep = 0.004
@@ -66,7 +80,7 @@ class WalkerParam(Randomised):
     xml = "walker2d.xml"
     varied = ("body_mass", 1.5), ("geom_friction", 1.5)
 
-    def bonus(self, obs: Array) -> float:
+    def bonus(self, forces: Array) -> float:
         return 1.0
 
     def fallen(self, obs: Array) -> Array:

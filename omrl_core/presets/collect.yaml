@@ -58,6 +58,7 @@ paper cheetah-dir: {sac: {iterations: 500}}
 paper hopper-param: {sac: {iterations: 700}}
 paper walker-param: {shard: 2, sac: {iterations: 3000}}
 paper humanoid-dir: {shard: 2}  # for memory: an observation has 376 entries
+paper humanoid-dir-pearl: {shard: 2}
 paper cheetah-vel:
   shard: 5
   sac: {<<: *gcc, random_episodes: 10, iterations: 239, updates_per_iteration: 200}
@@ -96,18 +97,20 @@ locomotion:
     updates_per_iteration: 400
     probe_episodes: 1
 fast cheetah-dir: {shared-sac: {iterations: 80}}
-fast ant-dir:
+fast ant-dir: &ant
   sac:  # Ant's motors are so strong that an agent exploring at full force is mostly in the air
     {healthy_only: true, action_penalty: 12, temperature: 0.18, lookahead: 4, discount: 0.96,
      target_rate: 0.03, lr: 3.0e-3}
   shared-sac:
     {healthy_only: true, discount: 0.99, temperature: 0.05, cooling: 0.3, explorers: 5, iterations: 250}
-fast humanoid-dir:  # slow to simulate, and an observation has 376 entries
+fast ant-dir-pearl: *ant
+fast humanoid-dir: &humanoid  # slow to simulate, and an observation has 376 entries
   episodes: 20
   sac:
     {iterations: 110, episodes_per_iteration: 1, action_penalty: 4, lookahead: 6, discount: 0.98,
      target_rate: 0.03, lr: 3.0e-3}
   shared-sac: {explorers: 5, iterations: 120}
+fast humanoid-dir-pearl: *humanoid
 fast cheetah-vel expert: &shared {collector: shared-sac}
 fast cheetah-vel medium: *shared
 fast cheetah-dir expert: *shared
@@ -148,6 +151,7 @@ smoke:
     checkpoints: 1
     probe_episodes: 1
   shared-sac: *toy
+  generalist: {width: 16, critic_width: 16, batch: 16, updates: 20, robots: 2, warm_up: 100}
   scripted: {probe_episodes: 1}
 # Point robots are cheap enough to get an expert that beats random, which gives scores a scale.
 smoke point:

@@ -12,7 +12,12 @@ def run(work: Work) -> None:
     family = load(spec.pop("use"))(spec.pop("family"))
     notes: list[str] = []  # one for each poor expert
     datasets = run_collector(
-        family, **spec, scratch=work.scratch, progress=work.progress, warn=notes.append
+        family,
+        **spec,
+        out=work.out,
+        scratch=work.scratch,
+        progress=work.progress,
+        warn=notes.append,
     )
     if notes:
         (work.out / NOTES).write_text("\n".join(notes), encoding="utf-8")
