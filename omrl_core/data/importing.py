@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from omrl_core import names
-from omrl_core.data import ids, references
+from omrl_core.data import completion, ids
 from omrl_core.data.dataset import Dataset, Meta
 from omrl_core.data.formats import boundaries, task_file
 from omrl_core.data.formats.options import FORMATS, TERMINALS, Options
@@ -46,7 +46,7 @@ def load(path: Path, format: str, id: str, options: Options | None = None) -> Da
         tasks=vectors,
     )
     dataset = replace(Dataset.join(parts), meta=meta).checked(path)
-    dataset = references.completed(dataset, family, options, log)
+    dataset = completion.completed(dataset, family, options, log)
     provenance = {
         "collector": "imported",
         "format": format,
