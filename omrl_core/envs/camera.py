@@ -2,9 +2,9 @@
 
 import weakref
 from collections.abc import Callable
+from typing import NoReturn
 
-import mujoco
-
+from omrl_core.envs.simulator import GRAPHICS_FAULT, mujoco
 from omrl_core.errors import OmrlError
 from omrl_core.types import Array
 
@@ -16,11 +16,19 @@ def _open(model: mujoco.MjModel) -> "mujoco.Renderer":
         # Without these defaults, a renderer that failed to open fails again as it is deleted.
         unopened = {"_gl_context": None, "_mjr_context": None}
         return type("Renderer", (mujoco.Renderer,), unopened)(model, SIZE, SIZE)
-    except (mujoco.FatalError, AttributeError, ImportError, RuntimeError) as error:
+    except Exception as error:  # each graphics library fails in its own way
         raise OmrlError(
-            f"MuJoCo cannot draw here ({error}). Without a display, set MUJOCO_GL=egl, "
-            "or install OSMesa (Debian: libosmesa6) and set MUJOCO_GL=osmesa."
+            f"MuJoCo cannot draw here ({GRAPHICS_FAULT or error}). Without a display, set "
+            "MUJOCO_GL=egl, or install OSMesa (Debian: libosmesa6) and set MUJOCO_GL=osmesa."
         ) from error
+
+
+def refuse_copy() -> NoReturn:
+    """A batch reads its simulators through views, which a copy would cut loose."""
+    raise OmrlError(
+        "a batch of MuJoCo environments cannot be copied or pickled. Make another and repeat "
+        "its seeds and actions, or copy the environment that gymnasium.make gives."
+    )
 
 
 class Camera:
@@ -39,6 +47,10 @@ class Camera:
         view.lookat[:], self._follow = look_at, follow
         self._renderer: mujoco.Renderer | None = None
         self._close: Callable[[], object] = lambda: None
+
+    def __getstate__(self) -> NoReturn:
+        """Every batch of MuJoCo environments holds a camera, so this refuses for them all."""
+        refuse_copy()
 
     def shoot(self, model: mujoco.MjModel, data: mujoco.MjData) -> Array:
         """[SIZE, SIZE, 3] uint8."""

@@ -1,12 +1,13 @@
 """Meta-World's 50 ML1 families, with the goal hidden."""
 
 from functools import cached_property
+from typing import NoReturn
 
 import numpy as np
 from gymnasium.spaces import Box
 
 from omrl_core.envs.base import BatchEnv, Step, TaskFamily
-from omrl_core.envs.camera import Camera
+from omrl_core.envs.camera import Camera, refuse_copy
 from omrl_core.envs.metaworld_names import GOALS
 from omrl_core.envs.sawyer import Sawyer, arms
 from omrl_core.envs.sawyer_senses import FRAME
@@ -76,6 +77,9 @@ class _Arms(BatchEnv):
         self._targets = [arm.inputs[0] for arm in arms]
         self._camera = Camera(distance=1.4, azimuth=165, elevation=-35, look_at=(0, 0.65, 0.1))
         self.reset(np.zeros(len(arms)))  # `reveal` needs the goals
+
+    def __getstate__(self) -> NoReturn:
+        refuse_copy()  # before Meta-World's own copying is reached
 
     def reset(self, seeds: Array) -> Array:
         """The task fixes the start, so seeds change nothing."""

@@ -4,8 +4,11 @@ import copy
 from functools import cache, cached_property, lru_cache
 from typing import Any
 
-import mujoco
 import numpy as np
+
+from omrl_core.envs.simulator import mujoco
+
+# isort: split
 from metaworld.env_dict import ALL_V3_ENVIRONMENTS
 
 from omrl_core.envs.sawyer_maths import quickened

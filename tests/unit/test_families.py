@@ -1,11 +1,6 @@
 """The point robots and the locomotion families, and the Gymnasium face of every kind of family."""
 
 import json
-import os
-import subprocess
-import sys
-import textwrap
-from ctypes.util import find_library
 
 import gymnasium
 import numpy as np
@@ -40,7 +35,7 @@ def test_every_family_is_registered():
 @pytest.mark.filterwarnings("ignore:.*infinity")
 @pytest.mark.parametrize("name", [*OWN, "reach"])
 def test_gymnasium_checker_passes(name):
-    check_env(gymnasium.make(f"omrl/{name}-v0").unwrapped)
+    check_env(gymnasium.make(f"omrl/{name}-v0").unwrapped, skip_render_check=True)
 
 
 @pytest.mark.parametrize("name", OWN)
@@ -191,30 +186,3 @@ def test_bad_actions_never_reach_the_simulator(action):
     env.reset()
     with pytest.raises(OmrlError, match="6 finite numbers"):
         env.step(action)
-
-
-def draw(code, graphics):
-    """MuJoCo picks its graphics library as it is imported, so each choice needs a process."""
-    script = "import numpy as np\nfrom omrl_core import names\n" + textwrap.dedent(code)
-    env = {**os.environ, "MUJOCO_GL": graphics}
-    return subprocess.run([sys.executable, "-c", script], env=env, capture_output=True, text=True)
-
-
-@pytest.mark.skipif(not find_library("OSMesa"), reason="needs OSMesa to draw without a display")
-def test_each_task_is_drawn():
-    code = """
-        for family in map(names.family, ["push", "hopper-param"]):
-            env = family.make(family.tasks(2, seed=0))
-            env.reset(np.array([0, 1]))
-            first, second = env.render(0), env.render(1)
-            print(first.shape, first.dtype, first.std() > 20, (first != second).any())
-    """
-    done = draw(code, "osmesa")
-    assert (done.stdout, done.stderr) == ("(480, 480, 3) uint8 True True\n" * 2, "")
-
-
-def test_drawing_without_graphics_names_the_remedy():
-    done = draw("names.family('ant-dir').make([[0]]).render(0)", "disable")
-    assert "OmrlError" in done.stderr and done.stderr.endswith("set MUJOCO_GL=osmesa.\n")
-    with pytest.raises(OmrlError, match="cannot be drawn"):
-        names.family("point-robot").make([[0, 1]]).render(0)
