@@ -4,7 +4,7 @@ import argparse
 import os
 import re
 from collections.abc import Callable
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -94,7 +94,7 @@ def _roots() -> "Roots":
 
 def _info(args: argparse.Namespace) -> None:
     """Show a dataset's tasks, episodes, returns and provenance."""
-    from omrl_core.data import card, header
+    from omrl_core.data import card, header, minari_io
 
     roots = _roots()
     chosen = [ids.typed(args.id)] if args.id else roots.ids()
@@ -104,12 +104,11 @@ def _info(args: argparse.Namespace) -> None:
         for root in roots.holding(id).values():
             stored = header.read(root, id)
             if args.verify:
-                from omrl_core.data import minari_io
-
                 minari_io.read(root, id)
             place = f"{root / id}{', verified' if args.verify else ''}"
             if args.id:
-                print(f"{card.text(id, stored)}\n\nStored in {place}\n")
+                text = card.text(id, stored, minari_io.unscored(root, id, stored))
+                print(f"{text}\n\nStored in {place}\n")
             else:
                 print(f"{id}: {len(stored.returns)} tasks, {stored.steps:,} steps, in {place}")
 
@@ -117,12 +116,15 @@ def _info(args: argparse.Namespace) -> None:
 def _import(args: argparse.Namespace) -> None:
     """Make a dataset from another project's files."""
     from omrl_core.data import importing, minari_io
+    from omrl_core.jobs.splitting import benchmark_sets
 
     roots, id = _roots(), ids.typed(args.id)
     for root in roots.lasting, roots.minari:
         minari_io.check_new(root, id)
     options = Options(**{option.name: getattr(args, option.name) for option in fields(Options)})
-    minari_io.write(importing.load(args.path, args.format, id, options), roots.lasting, id)
+    dataset = importing.load(args.path, args.format, id, options)
+    dataset = replace(dataset, meta=replace(dataset.meta, sets=benchmark_sets(dataset.meta)))
+    minari_io.write(dataset, roots.lasting, id)
     _adopt(roots, id)
 
 
@@ -141,15 +143,21 @@ def _publish(args: argparse.Namespace) -> None:
     """Upload a dataset, with a generated card, to a remote that you name."""
     address, id = _remote(args), ids.typed(args.id)
     root, target = _roots().one(id, args.source), ids.with_version(id, args.as_version)
-    from omrl_core.data import card, remote
+    from omrl_core.data import header, remote
+    from omrl_core.jobs.splitting import benchmark_sets
 
-    if args.dry_run:
-        print(card.markdown(target, remote.prepare(root, id, address), args.licence, address))
-    elif remote.publish(root, id, address, args.licence, args.as_version, args.key_file):
-        print(f"Published {target} (licence: {args.licence}). To fetch it:")
-        print(f"  omrl dataset download {target} --remote {address}")
-    else:
-        print(f"{address} already has {target}, with the same checksum. Nothing was uploaded.")
+    with remote.prepared(root, id, target, address, args.licence, benchmark_sets) as ready:
+        stored = header.read(ready, target)
+        if args.dry_run:
+            print((ready / target / header.CARD).read_text(encoding="utf-8"))
+        elif remote.publish(ready, target, address, header.read(root, id), args.key_file):
+            print(f"Published {target} (licence: {args.licence}). To fetch it:")
+            print(
+                f"  omrl dataset download {target} --remote {address} --checksum {stored.checksum}"
+            )
+            print(f"  or, with Minari alone: MINARI_REMOTE={address} minari download {target}")
+        else:
+            print(f"{address} already has {target}, with the same data. Nothing was uploaded.")
 
 
 def _download(args: argparse.Namespace) -> None:
@@ -183,7 +191,8 @@ def _adopt(roots: "Roots", id: str) -> None:
 
     if not (roots.minari / id).exists():
         minari_io.share(roots.lasting, roots.minari, id)
-    print(card.text(id, header.read(roots.lasting, id), tasks=False))
+    stored = header.read(roots.lasting, id)
+    print(card.text(id, stored, minari_io.unscored(roots.lasting, id, stored), tasks=False))
     print(f"\nStored in {roots.lasting / id}")
     family, quality, _ = ids.parse(id)
     source = " -S source=downloaded" if family in names.BUILT_IN["family"] else ""

@@ -21,6 +21,7 @@ class Hub(ThreadingHTTPServer):
         self.files = {}  # the one repository: bytes by path
         self.fetched = []  # the paths whose contents were sent
         self.refuse = lambda files: False  # whether to fail a commit of these files
+        self.outage = lambda request: None  # a status to answer in place of the usual
 
     @property
     def commit(self):
@@ -56,7 +57,14 @@ class Handler(BaseHTTPRequestHandler):
         if self.command != "HEAD":
             self.wfile.write(body)
 
+    def failed(self):
+        if status := self.server.outage(self):
+            self.answer({"error": "Try again later"}, status)
+        return bool(status)
+
     def do_GET(self):
+        if self.failed():
+            return
         hub, path = self.server, unquote(urlsplit(self.path).path)
         digests = {name: hashlib.sha1(data).hexdigest() for name, data in hub.files.items()}
         if path == "/api/datasets":
@@ -80,6 +88,8 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         hub, body = self.server, self.rfile.read(int(self.headers["Content-Length"]))
+        if self.failed():
+            return
         if self.path == "/api/validate-yaml":
             self.answer({})
         elif self.headers["Authorization"] != f"Bearer {TOKEN}":
@@ -92,6 +102,8 @@ class Handler(BaseHTTPRequestHandler):
         else:
             lines = [line["value"] for line in map(json.loads, body.splitlines())]
             files = {f["path"]: base64.b64decode(f["content"]) for f in lines if "content" in f}
+            if lines[0].get("parentCommit", hub.commit) != hub.commit:
+                return self.answer({"error": "A commit has happened since"}, 412)
             if hub.refuse(files):
                 return self.answer({"error": "Storage quota exceeded"}, 403)
             hub.files.update(files)

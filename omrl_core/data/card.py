@@ -7,10 +7,31 @@ from typing import Any
 
 from omrl_core.data.header import Header
 
+SPLIT_ADVICE = (
+    "Train only on the episodes whose `options.set` is `train`: the others belong to the "
+    "benchmark's test tasks."
+)
+_TRAINING_EPISODES = """\
+    import minari
+
+    data = minari.load_dataset("{id}")
+    labels = data.storage.get_episode_metadata(data.episode_indices)
+    kept = [label["options"]["set"] == "train" for label in labels]
+    train = minari.MinariDataset(data.storage, data.episode_indices[kept])"""
 _IMPORT_KEYS = ("notes", "rows", "unused_rows", "task_sources")
+_OWN_ROWS = (
+    "collector",
+    "format",
+    "source",
+    "simulators",
+    "task_seed",
+    "data_seed",
+    "action_noise",
+)
 
 
-def facts(id: str, header: Header) -> dict[str, str]:
+def facts(id: str, header: Header, unscored: str | None) -> dict[str, str]:
+    """`unscored` is why results get no score, if they get none."""
     meta, spec, counts = header.meta, header.spec, header.task_episodes
     mean = fmean(header.returns, counts)
     each = f"{min(counts):,}" + (f" to {max(counts):,}" if max(counts) > min(counts) else "")
@@ -24,14 +45,24 @@ def facts(id: str, header: Header) -> dict[str, str]:
         "Sizes": f"observation {spec.obs}, action {spec.act}",
         "Mean return": f"{mean:.2f} (tasks: {lowest:.2f} to {highest:.2f})",
     }
+    if meta.families:
+        rows["Families"] = ", ".join(dict.fromkeys(meta.families))
+    if meta.sets:
+        rows["Split"] = (
+            f"{meta.sets.count('train')} training and {meta.sets.count('test')} test tasks"
+        )
     for name, returns in ("Expert", meta.expert_returns), ("Random", meta.random_returns):
-        if returns:
+        if returns and not unscored:
             rows[f"{name} reference"] = f"{fmean(returns):.2f}"
+    if unscored and meta.environment:
+        rows["Score"] = f"none: {unscored}"
     if header.dense_rewards:
         rows["Rewards"] = "sparse, with the dense ones beside them"
     rows["Environment"] = meta.environment or "none named: it trains, but cannot be evaluated"
     made = {key: value for key, value in meta.provenance.items() if key not in _IMPORT_KEYS}
-    for key in ("collector", "format", "source", "simulators", "task_seed"):
+    if "task_seed" in made:
+        made.setdefault("data_seed", 0)  # collectors record only the others
+    for key in _OWN_ROWS:
         if key in made:
             rows[key.replace("_", " ").capitalize()] = _words(made.pop(key))
     if made:
@@ -55,6 +86,8 @@ def task_table(header: Header) -> list[list[str]]:
     meta = header.meta
     columns: dict[str, Any] = {
         "Task": meta.task_ids,
+        "Set": meta.sets,
+        "Family": meta.families,
         "Episodes": header.task_episodes,
         "Mean return": [f"{value:.2f}" for value in header.returns],
         "Parameters": [_parameters(vector) for vector in meta.tasks or []],
@@ -66,8 +99,8 @@ def task_table(header: Header) -> list[list[str]]:
     return [list(shown), *([_printable(str(cell)) for cell in row] for row in rows)]
 
 
-def text(id: str, header: Header, tasks: bool = True) -> str:
-    blocks = [_aligned([list(item) for item in facts(id, header).items()])]
+def text(id: str, header: Header, unscored: str | None, tasks: bool = True) -> str:
+    blocks = [_aligned([list(item) for item in facts(id, header, unscored).items()])]
     if tasks:
         blocks.append(_aligned(task_table(header)))
     if notes := import_notes(header):
@@ -75,14 +108,17 @@ def text(id: str, header: Header, tasks: bool = True) -> str:
     return "\n\n".join(blocks)
 
 
-def markdown(id: str, header: Header, licence: str, remote: str) -> str:
-    rows = facts(id, header) | {"Licence": _printable(licence)}
+def markdown(id: str, header: Header, unscored: str | None, licence: str, remote: str) -> str:
+    rows = facts(id, header, unscored) | {"Licence": _printable(licence)}
     notes = "".join(f"- {_escaped(note)}\n" for note in import_notes(header))
     blocks = [
         f"# {id}",
         "Multi-task data for offline meta-reinforcement learning, in Minari's format. "
         "Each episode's task is `options.task` in its metadata.",
         f"    omrl dataset download {id} --remote {remote} --checksum {header.checksum}",
+        "Minari's own download needs the remote in `MINARI_REMOTE`, even if the id names it:",
+        f"    MINARI_REMOTE={remote} minari download {id}",
+        *([SPLIT_ADVICE, _TRAINING_EPISODES.format(id=id)] if header.meta.sets else []),
         _table([["Property", "Value"], *map(list, rows.items())]),
         *([f"## Import\n\n{notes.rstrip()}"] if notes else []),
         "## Tasks",

@@ -8,6 +8,7 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
+from omrl_core import names
 from omrl_core.data import ids
 from omrl_core.data.dataset import FORMAT, Meta
 from omrl_core.data.limits import MAX_WIDTH
@@ -17,6 +18,7 @@ from omrl_core.types import Spec
 METADATA = "data/metadata.json"
 ARRAYS = "data/main_data.hdf5"
 CARD = "README.md"
+SETS = ("train", "test")
 REMEDY = "Collect, download or import it again."
 
 
@@ -99,4 +101,9 @@ def parse(metadata: Any, id: str, source: object) -> Header:
         and header.episodes <= header.steps <= header.episodes * header.spec.horizon
     ):
         raise OmrlError(f"{source}: the sizes under 'omrl' contradict each other. {REMEDY}")
+    for key, valid in ("sets", SETS), ("families", names.BUILT_IN["family"]):
+        values = getattr(header.meta, key)
+        if values is not None and not (len(values) == len(counts) and set(values) <= set(valid)):
+            wanted = "train or test" if key == "sets" else "a built-in family"
+            raise OmrlError(f"{source}: 'omrl.meta.{key}' must name {wanted} per task. {REMEDY}")
     return header

@@ -18,6 +18,7 @@ from omrl_core.files import sha256
 from omrl_core.types import Array
 
 _TASK = b"options/task"  # Minari returns it among the episode's reset options
+_SET = b"options/set"  # the task's side of the benchmark split
 _DENSE = b"infos/dense_reward"  # like every Minari info, it has a first row for the reset
 
 
@@ -27,6 +28,8 @@ def write(dataset: Dataset, path: Path) -> None:
     array_plist.set_obj_track_times(False)
     scalar = h5s.create(h5s.SCALAR)
     types = {kind: h5t.py_create(np.dtype(kind), logical=True) for kind in ("<f4", "?")}
+    text = h5py.string_dtype()
+    text_type = h5t.py_create(text, logical=True)
 
     def put(group: h5g.GroupID, name: bytes, values: Array, kind: str = "<f4") -> None:
         space = h5s.create_simple(values.shape)
@@ -43,8 +46,8 @@ def write(dataset: Dataset, path: Path) -> None:
             put(group, b"rewards", dataset.rewards[steps])
             put(group, b"terminations", last & bool(dataset.terminated[i]), "?")
             put(group, b"truncations", last & (not dataset.terminated[i]), "?")
+            h5g.create(group, b"infos", gcpl=group_plist)  # Minari cannot print an episode without
             if dataset.dense_rewards is not None:
-                h5g.create(group, b"infos", gcpl=group_plist)
                 put(group, _DENSE, np.concatenate([[0], dataset.dense_rewards[steps]]))
             labels = {b"id": i, b"total_steps": length, _TASK: dataset.task[i]}
             if dataset.seeds[i] >= 0:
@@ -52,6 +55,9 @@ def write(dataset: Dataset, path: Path) -> None:
             for name, value in labels.items():
                 label = h5a.create(group, name, h5t.STD_I64LE, scalar)
                 label.write(np.array(value, np.int64), h5t.NATIVE_INT64)
+            if dataset.meta.sets:
+                side = np.array(dataset.meta.sets[dataset.task[i]], text)
+                h5a.create(group, _SET, text_type, scalar).write(side)
 
 
 def read(path: Path, header: Header) -> Dataset:

@@ -3,29 +3,31 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from omrl_core import names
+from omrl_core.data import card, ids, minari_arrays, references, scoring
 from omrl_core.data import header as headers
-from omrl_core.data import ids, minari_arrays
 from omrl_core.data.dataset import Dataset, Meta
-from omrl_core.data.header import ARRAYS, CARD, METADATA, Header
-from omrl_core.envs import gym
+from omrl_core.data.header import ARRAYS, CARD, METADATA, SETS, Header
+from omrl_core.envs import gym_spec
 from omrl_core.errors import OmrlError
 from omrl_core.files import link, sha256, staged
 from omrl_core.types import Spec
 
 MINARI_VERSION = "0.6.0"  # the release whose layout this writes
 NAMESPACE_FILE = "namespace_metadata.json"
+_SCALE = ("ref_min_score", "ref_max_score")
 
 
 def write(dataset: Dataset, root: Path, id: str) -> None:
     """Store a dataset under a new id. The same dataset always gives the same bytes."""
-    dataset.checked(id)
-    references = _references(dataset.meta)
+    dataset = replace(dataset.checked(id), meta=replace(dataset.meta, described=None))
+    scale = _scale(dataset)
     with created(root, id) as draft:
         minari_arrays.write(dataset, draft / ARRAYS)
         header = Header(
@@ -37,8 +39,13 @@ def write(dataset: Dataset, root: Path, id: str) -> None:
             dense_rewards=dataset.dense_rewards is not None,
             arrays_sha256=sha256(draft / ARRAYS),
         )
-        metadata = _metadata(id, header, (draft / ARRAYS).stat().st_size) | references
-        (draft / METADATA).write_bytes(json.dumps(metadata, sort_keys=True).encode())
+        metadata = stock_metadata(id, dataset, draft) | _own_metadata(header) | scale
+        headers.parse(metadata, id, id)  # store nothing that could not be read
+        write_metadata(metadata, draft)
+
+
+def write_metadata(metadata: dict[str, Any], folder: Path) -> None:
+    (folder / METADATA).write_bytes(json.dumps(metadata, sort_keys=True).encode())
 
 
 def read(root: Path, id: str) -> Dataset:
@@ -46,12 +53,29 @@ def read(root: Path, id: str) -> Dataset:
     return minari_arrays.read(root / id / ARRAYS, header)
 
 
-def share(source: Path, root: Path, id: str) -> None:
-    """Add the dataset `id` of the root `source` to another root, by hard links where possible."""
-    with created(root, id) as draft:
-        card = [CARD] if (source / id / CARD).is_file() else []
-        for name in (ARRAYS, METADATA, *card):
-            link((source / id / name).resolve(), draft / name)
+def share(source: Path, root: Path, id: str, new_id: str | None = None) -> None:
+    """Add the dataset `id` of the root `source` to another root, by hard links where possible.
+
+    Minari's score is left behind if the references cannot carry one. The checksum stays.
+    """
+    stored, header = headers.metadata(source, id), headers.read(source, id)
+    metadata = stored | {"dataset_id": new_id or id}
+    if unscored(source, id, header):
+        metadata = {key: value for key, value in metadata.items() if key not in _SCALE}
+    with created(root, new_id or id) as draft:
+        link((source / id / ARRAYS).resolve(), draft / ARRAYS)
+        if metadata == stored:
+            link((source / id / METADATA).resolve(), draft / METADATA)
+        else:
+            write_metadata(metadata, draft)
+        if (source / id / CARD).is_file() and new_id is None:
+            link((source / id / CARD).resolve(), draft / CARD)
+
+
+def unscored(root: Path, id: str, header: Header) -> str | None:
+    """Why a stored dataset's results get no score. It reads the arrays only if they decide."""
+    cut = references.may_be_cut_short(header) and references.cut_short(read(root, id))
+    return references.fault(header.meta, cut)
 
 
 def check_new(root: Path, id: str) -> None:
@@ -97,7 +121,7 @@ def vetted(metadata: Any, id: str, source: object, built_in_only: bool = False) 
     if metadata.get("env_spec") is not None:
         found = _json(metadata["env_spec"])
         allowed: dict[str, Any] = {
-            "entry_point": gym.ENTRY_POINT,
+            "entry_point": gym_spec.ENTRY_POINT,
             "vector_entry_point": None,
             "additional_wrappers": [],
             "kwargs": {"family": meta.environment, "tasks": meta.tasks, "task": 0},
@@ -115,37 +139,54 @@ def created(root: Path, id: str) -> Iterator[Path]:
     with staged(root / id) as draft:
         (draft / ARRAYS).parent.mkdir(parents=True)
         yield draft
-        family = ids.parse(id).family
-        descriptions = {
-            ids.NAMESPACE: "Multi-task datasets for offline meta-reinforcement learning.",
-            f"{ids.NAMESPACE}/{family}": f"Datasets of the task family {family}.",
-        }
-        for namespace, description in descriptions.items():
+        for namespace, metadata in namespaces(id).items():
             if not (root / namespace / NAMESPACE_FILE).exists():
                 with staged(root / namespace / NAMESPACE_FILE) as file:
-                    file.write_text(json.dumps({"description": description}))
+                    file.write_text(json.dumps(metadata))
 
 
-def _metadata(id: str, header: Header, size: int) -> dict[str, Any]:
-    meta = header.meta
-    metadata = {
+def namespaces(id: str) -> dict[str, dict[str, Any]]:
+    """The folders above a dataset, with the metadata that Minari wants in each."""
+    family = ids.parse(id).family
+    return {
+        ids.NAMESPACE: {
+            "description": "Multi-task datasets for offline meta-reinforcement learning."
+        },
+        f"{ids.NAMESPACE}/{family}": {"description": f"Datasets of the task family {family}."},
+    }
+
+
+def stock_metadata(id: str, dataset: Dataset, folder: Path) -> dict[str, Any]:
+    """What Minari needs to open the arrays in this folder."""
+    return {
         "dataset_id": id,
         "minari_version": MINARI_VERSION,
         "data_format": "hdf5",
         "jpeg_encoding": False,
-        "total_episodes": header.episodes,
-        "total_steps": header.steps,
-        "dataset_size": round(size / 1e6, 1),
-        "algorithm_name": str(meta.provenance.get("collector", "unknown")),
+        "total_episodes": len(dataset.lengths),
+        "total_steps": len(dataset.rewards),
+        "dataset_size": round((folder / ARRAYS).stat().st_size / 1e6, 1),
+        "algorithm_name": str(dataset.meta.provenance.get("collector", "unknown")),
+        **{key: json.dumps(space) for key, space in _spaces(dataset.spec).items()},
+    }
+
+
+def _own_metadata(header: Header) -> dict[str, Any]:
+    meta = header.meta
+    metadata: dict[str, Any] = {
         "description": (
             f"{meta.quality} data for {len(meta.task_ids)} tasks of {meta.family}. "
             "Each episode's task is `options.task` in its metadata."
         ),
         "omrl": header.to_json(),
-        **{key: json.dumps(space) for key, space in _spaces(header.spec).items()},
     }
+    if meta.sets:
+        metadata["description"] += f" {card.SPLIT_ADVICE}"
+        for side in SETS:
+            metadata[f"{side}_tasks"] = [i for i, name in enumerate(meta.sets) if name == side]
     if meta.environment and meta.tasks:
-        metadata["env_spec"] = gym.env_spec(meta.environment, meta.tasks).to_json()
+        tasks = np.array(meta.tasks, float).tolist()
+        metadata["env_spec"] = json.dumps(gym_spec.fields(meta.environment, tasks, meta.horizon))
     return metadata
 
 
@@ -157,20 +198,18 @@ def _spaces(spec: Spec) -> dict[str, dict[str, Any]]:
     return {"observation_space": box(spec.obs, np.inf), "action_space": box(spec.act, 1.0)}
 
 
-def _references(meta: Meta) -> dict[str, float]:
+def _scale(dataset: Dataset) -> dict[str, float]:
     """The returns that score 0 and 1, between which Minari's normalised score is linear."""
-    if not (meta.environment and meta.expert_returns):
+    meta = dataset.meta
+    found = scoring.references(meta.expert_returns, meta.random_returns)
+    if not (meta.environment and found) or references.cut_short(dataset):
         return {}
-    expert, random = (
-        float(np.mean(meta.expert_returns)),
-        float(np.mean(meta.random_returns or np.nan)),
-    )
     with np.errstate(all="ignore"):
-        at_0, at_1 = names.family(meta.environment).score(np.array([0.0, 1.0]), expert, random)
+        at_0, at_1 = names.family(meta.environment).score(np.array([0.0, 1.0]), *found)
         low, high = (np.array([0, 1]) - at_0) / (at_1 - at_0)
     if not np.isfinite([low, high]).all():
         return {}
-    return {"ref_min_score": float(low), "ref_max_score": float(high)}
+    return dict(zip(_SCALE, (float(low), float(high)), strict=True))
 
 
 def _json(text: object) -> Any:

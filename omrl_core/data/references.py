@@ -10,8 +10,18 @@ MOST_MISSING = 0.01  # of the steps that an expert's episodes would have had
 
 def usable(dataset: Dataset) -> bool:
     """Whether results on this dataset get a score."""
-    meta = dataset.meta
-    return not cut_short(dataset) and bool(references(meta.expert_returns, meta.random_returns))
+    return fault(dataset.meta, cut_short(dataset)) is None
+
+
+def fault(meta: Meta, cut: bool) -> str | None:
+    """Why they get none, given the answer of `cut_short`."""
+    if not meta.expert_returns:
+        return "there is no expert reference"
+    if cut:
+        return "the expert reference comes from episodes that stop before the horizon"
+    if references(meta.expert_returns, meta.random_returns) is None:
+        return "the expert is not clearly better than random actions"
+    return None
 
 
 def cut_short(dataset: Dataset) -> bool:

@@ -130,7 +130,7 @@ def test_a_strangers_text_stays_text():
     provenance = {"collector": "\x1b[2J<b>a|b</b>\n[x](y)"}
     minari_io.write(coded(provenance=provenance), MINARI, ID)
     assert "\x1b" not in dataset("info", ID)
-    text = card.markdown(ID, header.read(MINARI, ID), "MIT", "hf://lab")
+    text = card.markdown(ID, header.read(MINARI, ID), None, "MIT", "hf://lab")
     assert r"| Collector |  \[2J\<b\>a\|b\</b\> \[x\](y) |" in text
 
 

@@ -1,15 +1,18 @@
-"""Minari's real Hub client, against a server on loopback."""
+"""The real Hub client, and Minari, against a server on loopback."""
 
 import json
 import os
 import subprocess
 import sys
+import time
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import httpx2
 import huggingface_hub
 import loopback_hub
+import minari
 import numpy as np
 import pytest
 from dataset_commands import dataset
@@ -24,6 +27,8 @@ from omrl_core.errors import OmrlError
 
 ID = "omrl/point-robot/random-v0"
 ON_HUB = ID.removeprefix("omrl/")
+SETS = ["train", "test", "train", "train"]
+INDEX = "namespace_metadata.json"
 MINARI, IMPORTED = Path("data/minari"), Path("data/imported")
 
 
@@ -54,7 +59,7 @@ def hub(tmp_path, monkeypatch):
         huggingface_hub.set_client_factory(client)
         monkeypatch.delenv("MINARI_DATASETS_PATH", raising=False)
         monkeypatch.chdir(tmp_path)
-        minari_io.write(walked(), MINARI, ID)
+        minari_io.write(walked(sets=SETS), MINARI, ID)
         yield hub
 
 
@@ -84,10 +89,12 @@ def test_a_download_has_the_bytes_that_were_published(published, tmp_path):
     for fact in ("| Tasks | 4 |", "| Collector | uniform |", "| Licence | CC-BY-4.0 |", checksum):
         assert fact in card
     assert "| Simulators | none |" in card
-    assert f"| 0 | 3 | {walked().task_returns[0]:.2f} | 1 0 |" in card
+    assert f"MINARI_REMOTE=hf://lab minari download {ID}" in card
+    assert f"| 0 | train | 3 | {walked().task_returns[0]:.2f} | 1 0 |" in card
     assert {path.name for path in Path().glob("**/.*")} == set()
 
 
+@pytest.mark.slow
 def test_stock_minari_downloads_and_opens_what_was_published(published, tmp_path):
     code = (
         f"import minari; data = minari.load_dataset({ID!r}, download=True);"
@@ -98,6 +105,7 @@ def test_stock_minari_downloads_and_opens_what_was_published(published, tmp_path
     assert_same_arrays(minari_io.read(tmp_path / "stock", ID), walked())
 
 
+@pytest.mark.slow
 def test_what_stock_minari_uploaded_can_be_downloaded(hub, tmp_path):
     code = f"import minari; minari.upload_dataset({ID!r}, {loopback_hub.TOKEN!r})"
     env = os.environ | {"MINARI_DATASETS_PATH": str(tmp_path / MINARI)}
@@ -224,3 +232,114 @@ def test_a_dataset_of_a_private_family_is_not_published(hub):
     with pytest.raises(OmrlError, match="only built-in"):
         dataset("publish", "omrl/toy/expert-v0", "--remote", REMOTE)
     assert not hub.files
+
+
+def failing(hub, status, first, count):
+    """Fail `count` requests, from the one numbered `first`. Returns the list of requests."""
+    seen = []
+
+    def outage(request):
+        seen.append(request.path)
+        return status if first < len(seen) <= first + count else None
+
+    hub.outage = outage
+    return seen
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("status", [429, 503])
+@pytest.mark.parametrize("id", [ID, "omrl/point-robot/other-v0"])
+def test_no_outage_changes_a_published_file_or_shortens_the_index(
+    published, monkeypatch, status, id
+):
+    monkeypatch.setattr(time, "sleep", lambda seconds: None)
+    minari_io.write(walked(episodes=2, sets=SETS), MINARI, id)
+    before, outcomes = dict(published.files), set()
+
+    def attempt():
+        published.files = dict(before)
+        try:
+            dataset("publish", id)
+        except OmrlError as error:
+            assert published.files == before
+            return "refused" if "--as-version 1" in str(error) else "failed"
+        assert all(published.files[name] == before[name] for name in before.keys() - {INDEX})
+        assert json.loads(published.files[INDEX])["datasets"] == [id, ID]
+        return "published"
+
+    requests = failing(published, status, 0, 0)
+    attempt()
+    for first in range(len(requests)):
+        for count in 1, 7, 21:
+            failing(published, status, first, count)
+            outcomes.add(attempt())
+    assert outcomes == {"failed", "refused" if id == ID else "published"}
+
+
+def test_a_hub_that_is_down_is_not_said_to_lack_the_dataset(published, monkeypatch):
+    monkeypatch.setattr(time, "sleep", lambda seconds: None)
+    published.outage = lambda request: 503 if "/resolve/" in request.path else None
+    with pytest.raises(OmrlError, match="run the command again"):
+        dataset("download", ID)
+
+
+def test_a_version_that_appears_during_the_upload_is_kept(hub):
+    theirs = {f"{ON_HUB}/{header.METADATA}": b"theirs"}
+    hub.outage = lambda request: hub.files.update(theirs) if "/commit/" in request.path else None
+    with pytest.raises(OmrlError, match="412"):
+        dataset("publish", ID)
+    assert hub.files == theirs
+
+
+def test_a_lost_index_hides_no_version_and_is_rebuilt(hub):
+    dataset("publish", ID)
+    hub.files[INDEX] = b'{"description": "mine"}'
+    minari_io.write(walked(episodes=2), MINARI, other := ID.replace("v0", "v5"))
+    with pytest.raises(OmrlError, match="never change"):
+        dataset("publish", other, "--as-version", 0)
+    assert "Nothing was uploaded" in dataset("publish", ID)
+    index = {"description": "mine", "datasets": [ID], "namespaces": ["omrl/point-robot"]}
+    assert json.loads(hub.files[INDEX]) == index
+
+
+def test_a_dataset_that_states_no_split_is_published_with_one(hub, monkeypatch):
+    id = "omrl/point-robot/plain-v0"
+    minari_io.write(walked(tasks=10), MINARI, id)
+    before = files(MINARI)
+    checksum = dataset("publish", id).partition("--checksum ")[2].split()[0]
+    assert "Nothing was uploaded" in dataset("publish", id)
+    assert files(MINARI) == before
+    dataset("download", id, "--checksum", checksum)
+    assert header.read(IMPORTED, id).meta.sets.count("test") == 2
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(IMPORTED.resolve()))
+    lines = (IMPORTED / id / header.CARD).read_text().splitlines()
+    start, scope = lines.index("    import minari"), {}
+    exec("\n".join(line.strip() for line in lines[start : start + 6]), scope)
+    assert (scope["data"].total_episodes, scope["train"].total_episodes) == (30, 24)
+
+
+def test_a_bucket_gets_minaris_layout(hub, monkeypatch):
+    """A stand-in for Google's client, which is optional."""
+    blobs = {}
+
+    def blob(name):
+        return SimpleNamespace(
+            name=name,
+            upload_from_filename=lambda path, **_: blobs.update({name: Path(path).read_bytes()}),
+            download_to_filename=lambda path: Path(path).write_bytes(blobs[name]),
+        )
+
+    bucket = SimpleNamespace(
+        blob=blob,
+        get_blob=lambda name: blob(name) if name in blobs else None,
+        list_blobs=lambda prefix: map(blob, blobs),
+    )
+    storage = SimpleNamespace(bucket=bucket)
+    monkeypatch.setattr(minari.storage.remotes, "get_cloud_storage", lambda *_: storage)
+    monkeypatch.setenv("MINARI_REMOTE", "gcp://lab")
+    dataset("publish", ID)
+    assert "Nothing was uploaded" in dataset("publish", ID)
+    dataset("download", ID)
+    assert files(IMPORTED) == blobs
+    with pytest.raises(OmrlError, match=f"It has: {ID}"):
+        dataset("download", "omrl/absent/expert-v0")
