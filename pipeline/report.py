@@ -1,7 +1,6 @@
 """The report stage: gather the results that the plan names, and write reports/."""
 
 import json
-import math
 import platform
 import shutil
 import subprocess
@@ -10,32 +9,39 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import psutil
 
 from omrl_core.errors import OmrlError
-from omrl_core.report import build
-from omrl_core.report.csv_files import Cells
-from omrl_core.report.formats import read_scores, read_side, side_of
+from omrl_core.report import build, csv_files, options, terminal
+from omrl_core.report.formats import SCORE_COLUMNS, SIDE_FILES, TEXTS, typed
 from omrl_core.report.results import Results
 from omrl_core.report.series import check_rows
+from omrl_core.report.study import Study
+from omrl_core.report.sweep import Sweep
+from omrl_core.report.version import FORMAT
 
 PLAN = Path("data/plan/report.json")
+RANKING, WINNER = Path("data/results/sweep.csv"), Path("data/results/sweep.yaml")
 REPORTS = Path("reports")
 PACKAGES = "omrl torch numpy gymnasium mujoco metaworld minari dvc pandas matplotlib"
 # A run rewrites the first three, and its record holds the whole of params.yaml.
 NOT_CODE = ("reports", "data", "dvc.lock", "params.yaml")
+MOST_PRINTED = 20  # of a sweep's settings
 
 
 def run() -> list[Path]:
     if not PLAN.is_file():
         raise OmrlError(f"{PLAN} is missing. Run `dvc repro` in the workspace's root.")
-    results = gather(json.loads(PLAN.read_text(encoding="utf-8")))
+    plan = json.loads(PLAN.read_text(encoding="utf-8"))
+    study = Study(gather(plan), options.parse(plan.get("report")))
+    sweep = Sweep.read(RANKING, plan["sweep"]) if plan.get("sweep") else Sweep()
     draft = REPORTS / ".staged-report"
     shutil.rmtree(draft, ignore_errors=True)  # a killed run's
     draft.mkdir(parents=True)
     try:
-        build.write(results, draft)
+        build.write(study, draft, sweep)
         outputs = [REPORTS / path.name for path in draft.iterdir()]
         for output in outputs:
             if output.is_dir():
@@ -43,48 +49,66 @@ def run() -> list[Path]:
             (draft / output.name).replace(output)
     finally:
         shutil.rmtree(draft)
+    print(terminal.headline(study))
+    if sweep.settings:
+        ranking = sweep.table(study.options)
+        best = [row for row in ranking.rows if int(str(row[1])) <= MOST_PRINTED]
+        print(f"\n{terminal.plain(replace(ranking, rows=best))}\n")
+        print(WINNER.read_text(encoding="utf-8"))
     print(f"Wrote {REPORTS / 'index.html'} and {REPORTS / 'table.md'}")
     return outputs
 
 
 def gather(plan: dict[str, Any]) -> Results:
-    def files(name: str) -> list[Path]:
+    def rows(name: str) -> pd.DataFrame:
         runs = [run for run in plan["runs"] if run["results"]]
-        if name == "embeddings.csv":  # large, and only one seed's are pictured
+        if name == "embeddings":  # large, and only one seed's are pictured
             runs = [run for run in runs if run["seed"] == 0]
-        paths = (Path(run["results"], name) for run in runs)
-        return [path for path in paths if path.is_file() and path.stat().st_size]
+        paths = (Path(run["results"], f"{name}.csv") for run in runs)
+        return csv_files.read_own(filter(_written, paths), TEXTS)
 
-    scores = read_scores(files("scores.csv"))
+    scores = typed(rows("scores"), SCORE_COLUMNS).assign(format=FORMAT)
     check_rows(scores)
-    kinds = ("adaptation", "curves", "embeddings", "paths")
-    sides = {kind: read_side(kind, files(f"{kind}.csv")) for kind in kinds}
-    sides |= _training_logs(plan)
+    found = {kind: rows(kind) for kind in ("adaptation", "curves", "embeddings", "paths")}
+    found |= _training_logs(plan)
+    sides = {kind: typed(found[kind], layout.columns) for kind, layout in SIDE_FILES.items()}
     seconds = float(sides["costs"]["seconds"].sum())
     return replace(Results.of(scores, sides), records=[_record(plan, seconds)])
 
 
+def _written(path: Path) -> bool:
+    return path.is_file() and path.stat().st_size > 0
+
+
 def _training_logs(plan: dict[str, Any]) -> dict[str, pd.DataFrame]:
-    """Each learner's cost and representation shift, under one of the algorithms that use it."""
-    costs, shifts = [], []
-    by_folder = {run["logs"]: run for run in sorted(plan["runs"], key=lambda r: bool(r["results"]))}
-    for folder, run in by_folder.items():
+    """Each learner's cost, losses and representation shift, under one of its algorithms."""
+    shown = options.parse(plan.get("report")).algos
+    order = sorted(plan["runs"], key=lambda r: (bool(r["results"]), r["algo"] in shown, r["algo"]))
+    costs, keys, paths = [], [], []
+    for folder, run in {run["logs"]: run for run in order}.items():
         key = {name: run[name] for name in ("family", "quality", "algo", "seed", "learner")}
-        key |= {"preset": plan["preset"], "task_seed": plan["task_seed"]}
-        if (path := Path(folder) / "cost.json").is_file():
+        key |= {name: plan[name] for name in ("preset", "task_seed")}
+        key["data_seed"] = run.get("data_seed", 0)
+        if (path := Path(folder, "cost.json")).is_file():
             costs.append(key | json.loads(path.read_text(encoding="utf-8")))
-        if (path := Path(folder) / "training.csv").is_file() and path.stat().st_size:
-            log = Cells([path], ("step", "metric", "value"), ()).columns
-            shifts += [
-                key | {"step": int(step), "shift": float(value)}
-                for step, metric, value in zip(*log.values(), strict=True)
-                if metric == "representation_shift" and math.isfinite(float(value))
-            ]
-    return {"costs": side_of("costs", costs), "shift": side_of("shift", shifts)}
+        if _written(path := Path(folder, "training.csv")):
+            keys.append(key)
+            paths.append(path)
+    logs = {"costs": pd.DataFrame(costs), "shift": pd.DataFrame(), "losses": pd.DataFrame()}
+    if paths:
+        log = csv_files.read_own(paths, TEXTS)
+        log = log[np.isfinite(log["value"].astype(float))].join(pd.DataFrame(keys), on="file")
+        shift = log["metric"] == "representation_shift"
+        logs |= {"shift": log[shift].rename(columns={"value": "shift"}), "losses": log[~shift]}
+    return logs
 
 
 def _record(plan: dict[str, Any], training_seconds: float) -> dict[str, Any]:
-    installed = {package.name.lower(): package.version for package in metadata.distributions()}
+    installed = {
+        name: package.version
+        for name in PACKAGES.split()
+        for package in list(metadata.distributions(name=name))[:1]
+    }
     commit = _git("rev-parse", "HEAD")
     changed = _git("status", "--porcelain", "-uno", "--", ".", *(f":!{path}" for path in NOT_CODE))
     return {
@@ -93,8 +117,7 @@ def _record(plan: dict[str, Any], training_seconds: float) -> dict[str, Any]:
         "dirty": bool(changed),
         "notes": plan["notes"],
         "params": plan["params"],
-        "versions": {"python": platform.python_version()}
-        | {name: installed[name] for name in PACKAGES.split() if name in installed},
+        "versions": {"python": platform.python_version()} | installed,
         "hardware": {
             "processor": _processor(),
             "cores": psutil.cpu_count(),

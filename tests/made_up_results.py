@@ -3,6 +3,7 @@
 import csv
 import json
 import zlib
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -52,23 +53,27 @@ def _spaced(values):
 
 
 def _learner(algo):
-    if algo.startswith(("gcc", "focal-online")):
+    if algo.startswith(("gcc", "focal-online", "focal-zero-shot")):
         return "focal"
     return algo.removesuffix("-online").removesuffix("-shifted")
 
 
 def _context(algo):
+    if algo.endswith("zero-shot"):
+        return "zero-shot"
     if algo.startswith(ONLINE):
         return "online"
     return "none" if algo in ("blind", "oracle") else "shifted" if "shifted" in algo else "offline"
 
 
-def _job(family, quality, algo, seed, tasks):
-    rng, point = _rng(family, quality, algo, seed), family.startswith("point")
+def _job(family, quality, algo, seed, tasks, budget=None, split="test"):
+    rng, point = _rng(family, quality, algo, seed, split), family.startswith("point")
     level = {"blind": 0.3, "oracle": 1.0}.get(algo, _rng(algo).uniform(0.4, 1))
     level = level * _rng(family).uniform(0.6, 1.15) + rng.normal(0, 0.05)
-    episodes = (20 if point else 10) if _context(algo) == "online" else 1
-    rise = np.linspace(0.4, 1, episodes) if episodes > 1 else np.ones(1)
+    level *= {"ood-near": 0.8, "ood-far": 0.5}.get(split, 1)
+    whole = 20 if point else 10
+    episodes = (budget or whole) if _context(algo) == "online" else 1
+    rise = np.linspace(0.4, 1, whole)[:episodes] if episodes > 1 else np.ones(1)
     scores = level * rise + rng.normal(0, 0.05, (tasks, episodes))
 
     def result(score):
@@ -76,11 +81,12 @@ def _job(family, quality, algo, seed, tasks):
 
     given = {"protocol": "gcc", "train_steps": 6000, "transitions": 2000 if point else 22500}
     given["critic_reward"] = "dense" if "sparse" in family else ""
+    given |= {"collector": "sac", "context_size": 20 * (episodes - 1 or _context(algo) != "none")}
     files = {name: [] for name in STAGES}
     for task in range(tasks):
         success = int(scores[task, -1] > 0.7) if family in GOALS else ""
         files["scores"].append(
-            {"format": 1, "task": task, "context": _context(algo), "episodes": episodes}
+            {"format": 2, "task": task, "context": _context(algo), "episodes": episodes}
             | result(scores[task, -1])
             | {"success": success, **given}
         )
@@ -92,6 +98,10 @@ def _job(family, quality, algo, seed, tasks):
         {"step": step, **result(level * (1 - np.exp(-step / 1500)) + rng.normal(0, 0.02))}
         for step in range(500, 6001, 500)
     ]
+    for name in STAGES[:3]:
+        files[name] = [row | {"split": split, "episodes": episodes} for row in files[name]]
+    if split != "test":
+        return files
     if _learner(algo) not in ("macaw", "borel", "blind", "oracle"):
         latent = _rng(family, _learner(algo), seed)
         axes = latent.normal(size=(2, 8))
@@ -121,25 +131,34 @@ def _job(family, quality, algo, seed, tasks):
     return files
 
 
-def workspace(root, cells, algos, seeds=2, tasks=3, stages=STAGES, notes=()):
-    """Write data/ under `root`. A cell is a family, or a pair of family and quality."""
-    runs = []
+def workspace(
+    root, cells, algos, seeds=2, tasks=3, stages=STAGES, budgets=(None,), splits=("test",), **more
+):
+    """Write data/ under `root`. A cell is a family, or a pair of family and quality.
+
+    `more` goes into the plan, and `each=True` gives every seed its own dataset.
+    """
+    runs, each = [], more.pop("each", False)
     for cell in cells:
         family, quality = (cell, "expert") if isinstance(cell, str) else cell
-        for algo, seed in ((algo, seed) for algo in algos for seed in range(seeds)):
+        for algo, seed, budget in product(algos, range(seeds), budgets):
+            if budget != budgets[-1] and _context(algo) != "online":
+                continue
             run = {"family": family, "quality": quality, "algo": algo, "seed": seed}
-            results = Path("data/results", algo, family, quality, f"seed{seed}")
+            run["data_seed"] = seed * each
+            results = Path("data/results", algo, family, quality, f"seed{seed}-{budget}")
             logs = Path("data/logs", _learner(algo), family, quality, f"seed{seed}")
-            for name, rows in _job(family, quality, algo, seed, tasks).items():
-                if rows and name in stages:
-                    key = run | {"preset": "fast", "task_seed": 0}
-                    write_csv(root / results / f"{name}.csv", [key | row for row in rows])
+            jobs = [_job(family, quality, algo, seed, tasks, budget, split) for split in splits]
+            for name in stages if budget == budgets[-1] else set(stages) & set(STAGES[:3]):
+                key = run | {"preset": "fast", "task_seed": 0}
+                if rows := [key | row for job in jobs for row in job[name]]:
+                    write_csv(root / results / f"{name}.csv", rows)
             rng = _rng(logs.as_posix())
             scale = _rng(_learner(algo)).uniform(0.5, 1.5)
             log = [
                 {"phase": "train", "step": step, "metric": metric, "value": value}
                 for step in range(300, 6001, 300)
-                for metric in ("critic_loss", "representation_shift")
+                for metric in ("critic_loss", "policy_loss", "representation_shift")
                 for value in [scale * rng.uniform(8, 12) / (step + 500)]
             ]
             write_csv(root / logs / "training.csv", log)
@@ -149,7 +168,7 @@ def workspace(root, cells, algos, seeds=2, tasks=3, stages=STAGES, notes=()):
                 run | {"learner": _learner(algo), "results": str(results), "logs": str(logs)}
             )
     plan = {"suite": "quick", "preset": "fast", "task_seed": 0, "seeds": seeds}
-    plan |= {"params": {"suite": "quick"}, "runs": runs, "notes": list(notes)}
+    plan |= {"params": {"suite": "quick"}, "runs": runs, "notes": []} | more
     (root / "data/plan").mkdir(parents=True, exist_ok=True)
     (root / "data/plan/report.json").write_text(json.dumps(plan))
     return root

@@ -6,9 +6,10 @@ from omrl_core.report import statistics
 from omrl_core.report.algorithms import CONTROLS
 from omrl_core.report.outputs import slug
 from omrl_core.report.statistics import Estimate
-from omrl_core.report.study import Study, counted
-from omrl_core.report.table import INTERVALS, Table, Value
-from omrl_core.report.table_parts import BOLD, SHARED, best_of, budgets, described, sharing
+from omrl_core.report.study import Study
+from omrl_core.report.table import Table, Value
+from omrl_core.report.table_parts import CAPPED, GIVEN, SHARED, best_of, budgets, described, sharing
+from omrl_core.report.wording import counted
 
 MOST_PAIRED = 12
 LEAST_GAP = 0.1
@@ -31,21 +32,19 @@ def aggregates(study: Study) -> Iterator[Table]:
         cells = study.by_quality[comparisons[0].cells[0].quality]
         cells = [cell for cell in cells if cell.in_metaworld or "Meta-World" not in scope]
         notes = [
-            "Brackets hold 95% stratified bootstrap intervals: seeds are resampled within each "
-            "family. The capped mean limits each family's score to 1, so that beating a weak "
-            f"expert does not outweigh other families. {BOLD}",
+            CAPPED,
             f"{SHARED} Compare rows with the same number of families.",
             *sharing(study, cells, comparisons),
             *budgets(study, comparisons),
         ]
-        titles = ["Algorithm", "Context", "Episodes", "Families", *statistics.AGGREGATES]
+        titles = ["Algorithm", *GIVEN.values(), "Families", *statistics.AGGREGATES]
         yield Table(f"aggregates-{slug(scope)}", f"Aggregate scores, {scope}", titles, rows, notes)
 
 
 def improvements(study: Study) -> Iterator[Table]:
     for scope, (widest, *_) in study.scopes.items():
         samples = {name: study.samples(widest.cells, name) for name in widest.series}
-        series = sorted(samples, key=lambda name: -sum(x.mean() for x in samples[name]))
+        series = sorted(samples, key=lambda name: -statistics.capped_mean(samples[name]).value)
         if len(series) < 2 or len(widest.cells) < 2:
             continue
         series = series[:MOST_PAIRED]
@@ -57,10 +56,10 @@ def improvements(study: Study) -> Iterator[Table]:
         note = (
             "The chance that a run of the row's algorithm outscores a run of the column's, in one "
             f"of {counted(len(widest.cells), 'shared family', 'shared families')} picked at "
-            "random. Ties count half. Brackets hold 95% stratified bootstrap intervals."
+            "random. Ties count half."
         )
         if len(samples) > len(series):
-            note += f" Only the {MOST_PAIRED} algorithms with the highest mean are paired."
+            note += f" Only the {MOST_PAIRED} algorithms with the highest capped mean are paired."
         rows: list[list[Value]] = [[a, *(chance.get((a, b)) for b in series)] for a in series]
         title = f"Probability of improvement, {scope}"
         yield Table(f"improvement-{slug(scope)}", title, ["Algorithm", *series], rows, [note])
@@ -72,12 +71,15 @@ def controls(study: Study) -> Iterator[Table]:
     for quality, cells in study.by_quality.items():
         for name in study.series:
             algo = study.algo[name]
-            pair = [control + name.removeprefix(algo) for control in CONTROLS]
-            pair = [s if s in study.algo else c for s, c in zip(pair, CONTROLS, strict=True)]
+            pair = [study.options.name(control) + study.tag[name] for control in CONTROLS]
+            pair = [
+                s if s in study.algo else study.options.name(c)
+                for s, c in zip(pair, CONTROLS, strict=True)
+            ]
             trio = pair[0], name, pair[1]
             shared = [cell for cell in cells if all(len(study.sample(cell, s)) for s in trio)]
             if shared and algo not in CONTROLS:
-                blind, own, oracle = (statistics.mean(study.samples(shared, s)) for s in trio)
+                blind, own, oracle = (statistics.headline(study.samples(shared, s)) for s in trio)
                 gap = oracle.value - blind.value
                 closed = Estimate((own.value - blind.value) / gap) if gap >= LEAST_GAP else None
                 rows.append([name, quality, len(shared), blind, own, oracle, closed])
@@ -86,5 +88,8 @@ def controls(study: Study) -> Iterator[Table]:
         "nothing of the task and oracle is given its parameters. Gap closed is (algorithm − blind) "
         f"/ (oracle − blind), left out where oracle leads by less than {LEAST_GAP}."
     )
+    several = any(row[2] != 1 for row in rows)
     titles = ["Algorithm", "Data", "Families", "blind", "Score", "oracle", "Gap closed"]
-    yield Table("controls", "Each algorithm beside the controls", titles, rows, [note, INTERVALS])
+    yield Table(
+        "controls", "Each algorithm beside the controls", titles, rows, [note, *[CAPPED] * several]
+    )

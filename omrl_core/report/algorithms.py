@@ -1,7 +1,7 @@
-"""The algorithms that reports know by name: their order, and the colour that each keeps."""
+"""The algorithms that reports know by name: their order, and the colour that each prefers."""
 
 # Okabe and Ito's palette, then Paul Tol's. Algorithms that a paper plots together are far apart
-# under colour blindness, and markers and dashes tell the rest apart.
+# under colour blindness, and markers tell the rest apart.
 COLOURS = {
     "gcc": "#D55E00",
     "gcc-plus": "#661100",
@@ -18,6 +18,14 @@ COLOURS = {
     "corro": "#EE99AA",
     "retro-focal": "#88CCEE",
     "retro-unicorn": "#CC6677",
+    "pearl": "#B5A000",
+    "gentle": "#40B0A6",
+    "er-trl": "#DC267F",
+    "spc": "#4B0092",
+    "prompt-dt": "#7F4F24",
+    "meta-dt": "#648FFF",
+    "gcc-cloned": "#FE9929",
+    "focal-zero-shot": "#005A5A",
     "gcc-plus-5": "#A50F15",
     "gcc-plus-no-evidence": "#FB6A4A",
     "gcc-plus-greedy": "#8C6D31",
@@ -43,9 +51,10 @@ COLOURS = {
     "blind": "#999999",
     "oracle": "#000000",
 }
-SPARE_COLOURS = ("#4B0092", "#B5A000", "#DC267F", "#005A5A", "#648FFF", "#7F4F24", "#40B0A6")
+SPARE_COLOURS = ("#0072B2", "#009E73", "#E69F00", "#AA4499", "#56B4E9", "#332288", "#DC267F")
 CONTROLS = ("blind", "oracle")
 
+_NEITHER_PAPER = ("gcc-plus", "pearl", "gentle", "er-trl", "spc", "prompt-dt", "meta-dt")
 _PLACES = {algo: place for place, algo in enumerate(COLOURS)}
 
 
@@ -56,4 +65,4 @@ def rank(algo: str) -> tuple[bool, int, str]:
 
 def is_guest(algo: str) -> bool:
     """Whether an algorithm is in neither paper, and so is shown beside the papers' own."""
-    return algo not in COLOURS or algo in ("gcc-plus", *CONTROLS)
+    return algo not in COLOURS or algo in (*_NEITHER_PAPER, *CONTROLS)

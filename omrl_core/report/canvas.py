@@ -2,8 +2,6 @@
 
 import math
 import textwrap
-import zlib
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,9 +11,6 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
-
-from omrl_core.report.algorithms import COLOURS, SPARE_COLOURS
 
 STYLE: dict[Any, Any] = {
     # Ships with matplotlib, matches a paper set in Times, and embeds in a third of DejaVu's time.
@@ -39,8 +34,6 @@ STYLE: dict[Any, Any] = {
 DPI = 150
 MOST_PANELS = 12
 LETTER = 0.064  # inches; about the widest mean letter at this font size
-_MARKERS = "osD^vPX<>ph*"
-_DASHES = ("-", "-.", (0, (1, 1)), (0, (5, 1, 1, 1, 1, 1)))
 
 
 @dataclass(frozen=True)
@@ -55,42 +48,15 @@ class Chart:
         self.figure.savefig(folder / f"{self.name}.pdf", metadata={"CreationDate": None})
 
 
-class Palette:
-    """One colour and marker for each algorithm. Its variants differ in their dashes."""
-
-    def __init__(self, algo_of_series: Mapping[str, str]):
-        self._algo = dict(algo_of_series)
-        self._places = {algo: place for place, algo in enumerate(COLOURS)}
-        self._colours = dict(COLOURS)
-        free: list[str] = []
-        for algo in sorted(set(self._algo.values()) - set(COLOURS)):
-            # By name, so that an algorithm tends to keep its colour from report to report.
-            free = free or list(SPARE_COLOURS)
-            self._places[algo] = place = zlib.crc32(algo.encode())
-            self._colours[algo] = free.pop(place % len(free))
-        seen: Counter[str] = Counter()
-        self._variant = {}
-        for series, algo in sorted(self._algo.items()):
-            self._variant[series] = seen[algo]
-            seen[algo] += 1
-
-    def __call__(self, series: str) -> dict[str, Any]:
-        # A learner is no series, and takes the look of the algorithm that has its name.
-        algo, variant = self._algo.get(series, series.split()[0]), self._variant.get(series, 0)
-        return {
-            "color": self._colours.get(algo, "#555555"),
-            "marker": _MARKERS[(self._places.get(algo, 0) + variant) % len(_MARKERS)],
-            "linestyle": _DASHES[variant % len(_DASHES)],
-        }
-
-    def handle(self, series: str, **changes: Any) -> Line2D:
-        return Line2D([], [], **(self(series) | changes))
-
-
 def short(label: str, letters: int = 48) -> str:
     """A long name without its middle: variants differ at the end."""
     half = letters // 2 - 1
     return label if len(label) <= letters else f"{label[:half]}…{label[-half:]}"
+
+
+def label_margin(labels: Sequence[str]) -> float:
+    """The inches that labels take to the left of a panel."""
+    return 0.3 + LETTER * max(len(short(label)) for label in labels)
 
 
 def _legend_rows(entries: Sequence[float], width: float) -> int:

@@ -1,21 +1,21 @@
-"""CSV files as the pipeline writes them and as spreadsheets save them."""
+"""CSV files: the pipeline's own, which are read as they are, and users', as spreadsheets save."""
 
 import csv
 import io
 import math
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from omrl_core.errors import OmrlError
 
-MAX_BYTES = 100 * 2**20
+MAX_BYTES = 2**31
+MAX_COLUMNS = 10_000
 HEADER_WITHIN = 30  # lines; a title or a `sep=;` line may come first
 
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
@@ -42,72 +42,98 @@ def text(cell: str) -> str:
 
 def write(frame: pd.DataFrame, path: Path) -> None:
     """Write a frame so that names stay text in a spreadsheet and numbers read back exactly."""
-    names = frame.select_dtypes(exclude="number")
-    escaped = {str(c): names[c].map({v: as_text(v) for v in names[c].unique()}) for c in names}
+    names = {c: frame[c].unique() for c, kind in frame.dtypes.items() if kind == "str"}
+    risky = {c: own for c, own in names.items() if any(map(_FORMULA.match, own))}
+    escaped = {str(c): frame[c].map({v: as_text(v) for v in own}) for c, own in risky.items()}
     path.parent.mkdir(parents=True, exist_ok=True)
     frame.assign(**escaped).to_csv(path, index=False, lineterminator="\n")
 
 
-class Cells:
-    """The named columns of some CSV files, as text, with the place that each row came from."""
+def read_own(paths: Iterable[Path], texts: Collection[str]) -> pd.DataFrame:
+    """Files that the pipeline wrote, as one frame. Its column `file` numbers them.
 
-    def __init__(self, paths: Iterable[Path], required: Sequence[str], optional: Sequence[str]):
-        self.places: list[str] = []
-        self.columns: dict[str, list[str]] = {name: [] for name in (*required, *optional)}
-        for path in paths:
-            self._add(path, required)
-
-    def _add(self, path: Path, required: Sequence[str]) -> None:
-        content = _content(path)
-        start, delimiter, header = _header(path, content, required)
-        if twice := [name for name in self.columns if header.count(name) > 1]:
-            raise OmrlError(f"{path} has two columns named '{twice[0]}'. Keep one.")
-        reader = csv.reader(
-            islice(io.StringIO(content), start + 1, None), delimiter=delimiter, strict=True
+    A run leaves thousands, so those that share a header are parsed together.
+    """
+    bodies: dict[bytes, list[bytes]] = {}
+    for number, path in enumerate(paths):
+        header, *lines = path.read_bytes().splitlines()
+        bodies.setdefault(b"file," + header, []).extend(b"%d,%b" % (number, x) for x in lines)
+    frames = [
+        pd.read_csv(
+            io.BytesIO(b"\n".join([header, *own])),
+            dtype=dict.fromkeys(texts, "str"),
+            keep_default_na=False,
+            na_values={c: ["", "nan"] for c in header.decode().split(",") if c not in texts},
+            float_precision="round_trip",
         )
-        least = 1 + max(header.index(name) for name in required)
-        rows, file = [], str(path)
-        try:
-            for row in reader:
-                if not "".join(row).strip():
-                    continue
-                place = f"{file}, line {start + 1 + reader.line_num}"
-                if len(row) < least or "".join(row[len(header) :]).strip():
-                    raise OmrlError(
-                        f"{place} has {len(row)} cells and the header has {len(header)}. Remove "
-                        f"the line if it is no result, or quote cells that hold '{delimiter}'."
-                    )
-                rows.append(row + [""] * (len(header) - len(row)))
-                self.places.append(place)
-        except csv.Error as error:
-            line = start + 1 + reader.line_num
-            raise OmrlError(f"{path}, line {line}: {error}. Check its quotation marks.") from None
-        found = dict(zip(header, zip(*rows, strict=False), strict=False))
-        for name, column in self.columns.items():
-            column.extend(found.get(name, [""] * len(rows)))
+        for header, own in bodies.items()
+    ]
+    return pd.concat(frames, ignore_index=True) if frames else pd.DataFrame()
 
-    def frame(self, texts: Mapping[str, Callable[[str], str]]) -> pd.DataFrame:
-        """The rows, indexed by place. Columns in `texts` are tidied and the rest are numbers."""
-        distinct = {name: dict.fromkeys(column) for name, column in self.columns.items()}
-        mark = _decimal_mark(c for name in distinct if name not in texts for c in distinct[name])
-        data = {}
-        for name, column in self.columns.items():
-            values: dict[str, Any] = distinct[name]
-            for cell in values:
-                try:
-                    values[cell] = texts[name](text(cell)) if name in texts else _number(cell, mark)
-                except ValueError as error:
-                    place = self.places[column.index(cell)]
-                    raise OmrlError(f"{place}: {name} is {cell[:60]!r}, {error}") from None
-            cells = [values[cell] for cell in column]
-            data[name] = pd.array(cells, dtype="str") if name in texts else np.array(cells, float)
-        return pd.DataFrame(data, index=pd.Index(self.places, dtype="str"))
+
+def read(
+    path: Path,
+    required: Sequence[str],
+    optional: Sequence[str],
+    texts: Mapping[str, Callable[[str], str]],
+) -> pd.DataFrame:
+    """A user's file, indexed by file and line. Columns in `texts` are tidied; the rest are numbers.
+
+    A tidying function raises ValueError with the end of a sentence that names the cell.
+    """
+    cells = _cells(path, required, optional)
+    distinct = {str(name): cells[name].unique().tolist() for name in cells}
+    mark = _decimal_mark(c for name in distinct if name not in texts for c in distinct[name])
+    columns = {}
+    for name, own in distinct.items():
+        values: dict[str, Any] = {}
+        for cell in own:
+            try:
+                values[cell] = texts[name](text(cell)) if name in texts else _number(cell, mark)
+            except ValueError as error:
+                place = (cells[name] == cell).idxmax()
+                raise OmrlError(f"{place}: {name} is {cell[:60]!r}, {error}") from None
+        columns[name] = cells[name].map(values).astype("str" if name in texts else float)
+    return pd.DataFrame(columns)
+
+
+def _cells(path: Path, required: Sequence[str], optional: Sequence[str]) -> pd.DataFrame:
+    """The named columns as text, without blank rows."""
+    content = _content(path)
+    start, delimiter, header = _header(path, content, required)
+    if twice := [name for name in (*required, *optional) if header.count(name) > 1]:
+        raise OmrlError(f"{path} has two columns named '{twice[0]}'. Keep one.")
+    lines = content.split("\n")[start:]
+    if (width := 1 + max(line.count(delimiter) for line in lines)) > MAX_COLUMNS:
+        raise OmrlError(f"{path} has over {MAX_COLUMNS:,} columns. Keep one row for each result.")
+    try:
+        cells = pd.read_csv(
+            io.StringIO("\n".join(lines)),
+            sep=delimiter,
+            names=range(width),
+            dtype=object,
+            na_filter=False,
+            skip_blank_lines=False,
+            skipinitialspace=True,
+        )[1:]
+    except pd.errors.ParserError:
+        raise OmrlError(f"{path} has a cell that never ends. Check its quotation marks.") from None
+    cells.index = pd.Index([f"{path}, line {start + 1 + row}" for row in cells.index], dtype="str")
+    filled = cells.to_numpy() != ""
+    if len(long := filled[:, len(header) :].any(1).nonzero()[0]):
+        raise OmrlError(
+            f"{cells.index[long[0]]} has {1 + filled[long[0]].nonzero()[0][-1]} cells and the "
+            f"header has {len(header)}. Remove the line if it is no result, or quote cells that "
+            f"hold '{delimiter}'."
+        )
+    named = {name: header.index(name) for name in (*required, *optional) if name in header}
+    return cells.loc[filled.any(1), list(named.values())].set_axis(list(named), axis=1)
 
 
 def _content(path: Path) -> str:
     try:
         if path.stat().st_size > MAX_BYTES:
-            raise OmrlError(f"{path} is over the limit of {MAX_BYTES >> 20} MB. Split it.")
+            raise OmrlError(f"{path} is over the limit of {MAX_BYTES >> 30} GB. Split it.")
         return path.read_text(encoding="utf-8-sig")
     except OSError as error:
         raise OmrlError(f"Cannot read {path}: {error.strerror}. Give a CSV file.") from None

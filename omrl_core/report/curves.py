@@ -1,28 +1,25 @@
 """Curves over adaptation episodes or training steps, with intervals over seeds."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.ticker import EngFormatter, MaxNLocator
+from matplotlib.ticker import MaxNLocator
 
 from omrl_core.report import statistics
-from omrl_core.report.canvas import MOST_PANELS, Chart, Palette, grid, name_axes
+from omrl_core.report.canvas import MOST_PANELS, Chart, grid, name_axes
+from omrl_core.report.marks import Curve, Marks
 from omrl_core.report.outputs import slug
-from omrl_core.report.statistics import Array, Band
-from omrl_core.report.study import Cell, Comparison, Study, counted
+from omrl_core.report.palette import Palette
+from omrl_core.report.statistics import Array, Estimate
+from omrl_core.report.study import Cell, Comparison, Study
+from omrl_core.report.table_parts import CAPPED
+from omrl_core.report.wording import counted
 
-BANDS = "Bands are 95% bootstrap intervals over training seeds."
-LEVELS = "Dashed levels are algorithms that run only the scored episode."
-
-
-@dataclass(frozen=True)
-class Curve:
-    x: Array
-    band: Band
+SINGLE = "The grey strip holds the algorithms that run only the scored episode."
+LONE = "A lone marker among the curves is a final result that has no curve."
 
 
 class Curves:
@@ -48,24 +45,18 @@ class Curves:
         points, point = np.unique(self._columns[self._x][rows], return_inverse=True)
         values = np.full((len(seeds), len(points)), np.nan)
         values[seed, point] = self._columns[metric][rows]
-        complete = ~np.isnan(values).any(0)
+        complete = np.isfinite(values).all(0)
         return points[complete], values[:, complete]
 
     def mean(self, cells: Sequence[Cell], series: str, metric: str) -> Curve | None:
-        """The mean curve, if every family has one and over the same points."""
+        """The mean curve, if every family has one and over the same points. Scores are capped."""
         if not all(self.has(cell, series) for cell in cells):
             return None
         points, samples = zip(*(self._sample(cell, series, metric) for cell in cells), strict=True)
         if not len(points[0]) or not all(np.array_equal(points[0], x) for x in points):
             return None
-        return Curve(points[0], statistics.curve(samples))
-
-
-def draw(panel: Axes, curve: Curve, look: dict) -> None:
-    band = curve.band
-    panel.plot(curve.x, band.value, markevery=max(1, len(curve.x) // 7), **look)
-    if not np.isnan(band.low).all():
-        panel.fill_between(curve.x, band.low, band.high, color=look["color"], alpha=0.16, lw=0)
+        capped = metric == "score" and len(cells) > 1
+        return Curve(points[0], (statistics.capped_curve if capped else statistics.curve)(samples))
 
 
 class Adaptation:
@@ -75,50 +66,60 @@ class Adaptation:
         self.study, self.palette = study, palette
         self.curves = Curves(study.side("adaptation"), "episode")
 
-    def _is_level(self, series: str) -> bool:
-        return max(self.study.values("episodes", self.study.cells, [series])) <= 1
+    def _is_single(self, cells: Sequence[Cell], series: str) -> bool:
+        return max(self.study.values("episodes", cells, [series]), default=1) <= 1
 
     def legend(self, series: Sequence[str]) -> dict[str, Artist]:
-        level = {"linestyle": "--", "linewidth": 1.1}
-        return {s: self.palette.handle(s, **level if self._is_level(s) else {}) for s in series}
+        styles = {s: "" if self._is_single(self.study.cells, s) else "-" for s in series}
+        return {s: self.palette.handle(s, linestyle=style) for s, style in styles.items()}
 
-    def panel(self, panel: Axes, shown: Comparison, metric: str) -> None:
+    def panel(self, panel: Axes, shown: Comparison, metric: str, marks: Marks) -> list[str]:
+        """Draw the curves, and to their right the other algorithms. Gives notes for the caption."""
         study, cells = self.study, shown.cells
         last = max(2, *study.values("episodes", cells, shown.series))
-        for place, name in enumerate(shown.series):
-            samples, look = study.samples(cells, name, metric), self.palette(name)
-            if not all(map(len, samples)):
-                continue
-            final = statistics.mean(samples).value
-            if self._is_level(name):
-                marks = np.linspace(1, last, 13)  # staggered, since levels often coincide
-                look |= {"linestyle": "--", "linewidth": 1.1, "markevery": (place % 6, 6)}
-                panel.plot(marks, np.full(len(marks), final), **look)
-            elif curve := self.curves.mean(cells, name, metric):
-                draw(panel, curve, look)
-            else:
-                panel.plot(max(study.values("episodes", cells, [name])), final, **look)
-        panel.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
-        name_axes(panel, "Adaptation episode", metric.capitalize())
+        finals = {s: e for s in shown.series if (e := study.average(cells, s, metric))}
+        single = [name for name in finals if self._is_single(cells, name)]
+        curves = {
+            name: curve
+            for name in finals
+            if name not in single and (curve := self.curves.mean(cells, name, metric))
+        }
+        points: dict[str, tuple[float, Estimate]] = {
+            name: (max(study.values("episodes", cells, [name])), final)
+            for name, final in finals.items()
+            if name not in single and name not in curves
+        }
+        notes = [LONE] * bool(points) + [SINGLE] * bool(single) + [CAPPED] * (len(cells) > 1)
+        pad = 0.04 * (last - 1)
+        step = min(1.7 * pad, 0.7 * (last - 1) / max(1, len(single)))
+        points |= {s: (last + pad + step * (i + 0.7), finals[s]) for i, s in enumerate(single)}
+        marks.curves(panel, curves, points)
+        end = last + pad + step * (len(single) + 0.4) * bool(single)
+        if single:
+            panel.axvspan(last + pad, end, color="#F2F2F2", lw=0, zorder=0)
+        ticks = MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]).tick_values(1, last)
+        panel.set(xticks=[x for x in ticks if 1 <= x <= last], xlim=(1 - pad, end))
+        label = "Capped score" if len(cells) > 1 else metric.capitalize()
+        name_axes(panel, "Adaptation episode", label)
+        return notes
 
     def chart(self, name: str, title: str, panels: dict[str, tuple[Comparison, str]]) -> Chart:
         used = {series for shown, _ in panels.values() for series in shown.series}
         legend = self.legend([series for series in self.study.series if series in used])
         figure, axes = grid(list(panels), legend)
+        marks, notes = Marks(self.palette), []
         for panel, (shown, metric) in zip(axes, panels.values(), strict=True):
-            self.panel(panel, shown, metric)
-        caption = f"Mean over test tasks; the last episode is the scored one. {BANDS}"
-        if any(map(self._is_level, used)):
-            caption += f" {LEVELS}"
-        if any(np.size(line.get_xdata()) == 1 for panel in axes for line in panel.lines):
-            caption += " A lone marker is a final result that has no curve."
-        return Chart(name, title, caption, figure)
+            notes += self.panel(panel, shown, metric, marks)
+        opening = "Mean over test tasks; the last episode is the scored one."
+        return Chart(name, title, marks.caption(opening, *dict.fromkeys(notes)), figure)
 
     def _of(self, cell: Cell) -> dict[str, tuple[Comparison, str]]:
-        series = self.study.series_in(cell)
-        if not any(self.curves.has(cell, s) and not self._is_level(s) for s in series):
+        series, metric = self.study.series_in(cell), self.study.metric(cell)
+        if not any(self.curves.has(cell, s) and not self._is_single([cell], s) for s in series):
             return {}
-        return {str(cell): (Comparison([cell], series), self.study.metric(cell))}
+        if metric == "success":  # known of the scored episode alone
+            metric = "score" if self.study.comparisons([cell]) else "return"
+        return {self.study.title(cell): (Comparison([cell], series), metric)}
 
     def overview(self) -> Iterator[Chart]:
         """Each family, or, where there are many, Meta-World's mean and the other families."""
@@ -134,14 +135,10 @@ class Adaptation:
         for cell in cells:
             panels |= self._of(cell) if len(panels) < MOST_PANELS else {}
         if panels:
-            yield self.chart("adaptation", "Return against adaptation episode", panels)
+            yield self.chart("adaptation", "Results against adaptation episode", panels)
 
     def of_families(self, cells: Sequence[Cell], label: str) -> Iterator[Chart]:
         panels = {title: panel for cell in cells for title, panel in self._of(cell).items()}
         if panels and len(self.study.cells) > 1:  # a lone family's is the overview
-            yield self.chart(f"adaptation-{slug(label)}", f"Adaptation: {label}", panels)
-
-
-def step_axis(panel: Axes, y: str) -> None:
-    panel.xaxis.set_major_formatter(EngFormatter(sep=""))
-    name_axes(panel, "Training step", y)
+            title = f"Adaptation: {self.study.heading(cells, label)}"
+            yield self.chart(f"adaptation-{slug(label)}", title, panels)

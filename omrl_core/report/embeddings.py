@@ -7,24 +7,34 @@ import pandas as pd
 from matplotlib.lines import Line2D
 
 from omrl_core.report.canvas import MOST_PANELS, Chart, grid
+from omrl_core.report.formats import RUN
 from omrl_core.report.outputs import slug
-from omrl_core.report.series import CELL, RUN
+from omrl_core.report.series import CELL, groups, without
 from omrl_core.report.statistics import Array
 from omrl_core.report.study import Cell, Study
+from omrl_core.report.wording import set_name
 
 _MARKS: dict[str, dict] = {
     "train": {"marker": "o", "s": 12, "linewidths": 0},
-    "test": {"marker": "^", "s": 26, "linewidths": 0.6, "edgecolors": "black"},
+    **{
+        split: {"marker": marker, "s": 26, "linewidths": 0.6, "edgecolors": "black"}
+        for split, marker in {
+            "test": "^",
+            "ood-near": "s",
+            "ood-far": "D",
+            "validation": "v",
+        }.items()
+    },
 }
 
 
 def pictured(rows: pd.DataFrame, study: Study) -> pd.DataFrame:
     """One seed, for seeds do not share a latent space; and of many families, one algorithm each."""
     if len(study.cells) > MOST_PANELS:
-        place = rows["algo"].map([study.algo[name] for name in study.series].index)
+        place = rows["algo"].map([study.algo[name] for name in study.every_series].index)
         rows = rows[place == place.groupby([rows[column] for column in CELL]).transform("min")]
-    others = [column for column in RUN if column != "seed"]
-    return rows[rows["seed"] == rows.groupby(others, dropna=False)["seed"].transform("min")]
+    alike = groups(rows, without(RUN, "seed", "data_seed", "context_size"))
+    return rows[rows["seed"] == rows["seed"].groupby(alike).transform("min")]
 
 
 def project(z: Array, fit: Array) -> Array:
@@ -68,21 +78,24 @@ class Embeddings:
         found = [(cell, own) for cell in cells for own in self._encoders(cell)[:most]]
         if not found:
             return
+        splits = [s for s in _MARKS if any(s in own[2] for _, own in found)]
         legend = {
-            f"{split} task": Line2D([], [], ls="", marker=marks["marker"], ms=5, color="#555555")
-            for split, marks in _MARKS.items()
+            f"{'Training' if split == 'train' else set_name(split, splits)} tasks": Line2D(
+                [], [], ls="", marker=_MARKS[split]["marker"], ms=5, color="#555555"
+            )
+            for split in splits
         }
         titles = [
-            f"{cell}: {_learner(series)}" if most == 1 else _learner(series)
+            f"{self.study.title(cell)}: {_learner(series)}" if most == 1 else _learner(series)
             for cell, (series, *_) in found
         ]
         layout: dict = {"left": 0.3, "right": 0.3, "gaps": (0.15, 0.35), "bottom": 0.05}
         figure, panels = grid(titles, legend, columns=4, size=(1.9, 1.5), **layout)
         for panel, (_, (_, points, split, position)) in zip(panels, found, strict=True):
-            for name, marks in _MARKS.items():
+            for name in splits:
                 own = split == name
                 x, y = points[own].T
-                panel.scatter(x, y, c=np.nan_to_num(position[own]), vmin=0, vmax=1, **marks)
+                panel.scatter(x, y, c=np.nan_to_num(position[own]), vmin=0, vmax=1, **_MARKS[name])
             panel.set_aspect("equal", adjustable="datalim")
             panel.margins(0.08)
             panel.xaxis.set_visible(False)
@@ -93,4 +106,5 @@ class Embeddings:
             "seed, with the belief that each test task ended on. Colour, from purple to yellow, "
             "follows the true task parameters, so like colours should lie together."
         )
-        yield Chart(f"embeddings-{slug(label)}", f"Task embeddings: {label}", caption, figure)
+        title = f"Task embeddings: {self.study.heading(cells, label)}"
+        yield Chart(f"embeddings-{slug(label)}", title, caption, figure)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from omrl_core.envs.metaworld_names import BY_GOAL, GOALS
 from omrl_core.report import statistics
 from omrl_core.report.study import Cell, Comparison, Study
-from omrl_core.report.table import INTERVALS, Table, Value
+from omrl_core.report.table import Table, Value
 from omrl_core.report.table_parts import SHARED, contexts, means
 
 TUNING = {
@@ -19,9 +19,9 @@ GROUPS = {
     "untuned": set(GOALS) - TUNING,
 }
 MEASURES = {
-    "goals": ("Mean scores", "score", statistics.mean),
+    "goals": ("Uncapped mean scores", "score", statistics.mean),
     "capped": ("Mean scores with each family capped at 1", "score", statistics.capped_mean),
-    "success": ("Success rates", "success", statistics.mean),
+    "success": ("Success rates", "success", None),
 }
 NOTE = (
     "hidden: the first observation does not tell the goal. visible: the object's position gives it "
@@ -49,7 +49,7 @@ def by_group(study: Study) -> Iterator[Table]:
             for label, group in GROUPS.items()
             for c in _averages(study, [x for x in cells if x.family in group], series, metric)
         ]
-        notes = [NOTE, contexts(study, ml1, series), SHARED, INTERVALS]
+        notes = [NOTE, contexts(study, ml1, series), SHARED]
         titles = ["Goal", "Data", "Families", *series]
         yield Table(
             f"metaworld-{name}", f"Meta-World by group: {title.lower()}", titles, rows, notes

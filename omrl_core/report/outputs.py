@@ -36,7 +36,7 @@ def write_manifest(folder: Path) -> None:
     (folder / MANIFEST).write_text(content + "\n", encoding="utf-8")
 
 
-def _earlier(out: Path) -> set[str]:
+def intact(out: Path) -> set[str]:
     """The files in `out` that are just as an earlier report wrote them."""
     path = out / MANIFEST
     if not path.is_file():
@@ -62,7 +62,7 @@ def install(draft: Path, out: Path, inputs: Collection[Path]) -> None:
                 )
             (draft / name).unlink()  # it stays the user's, and so out of the manifest
     write_manifest(draft)
-    new, earlier = _digests(draft), _earlier(out)
+    new, earlier = _digests(draft), intact(out)
     for name, digest in new.items():
         target = out / name
         replaceable = name in earlier or (target.is_file() and sha256(target) == digest)

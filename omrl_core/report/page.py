@@ -8,8 +8,9 @@ import jinja2
 
 from omrl_core.report.canvas import DPI, Chart
 from omrl_core.report.outputs import slug
-from omrl_core.report.study import Study, span
+from omrl_core.report.study import Study
 from omrl_core.report.table import Best, Table, parts
+from omrl_core.report.wording import span
 
 PIXELS_AN_INCH = 120
 
@@ -44,7 +45,7 @@ class Section:
 def selection(study: Study) -> dict[str, str]:
     """What was run, in brief."""
     runs, records = study.runs, study.results.records
-    families = list(dict.fromkeys(cell.family for cell in study.cells))
+    families = list(dict.fromkeys(study.options.name(cell.family) for cell in study.cells))
     commits = [
         str(record["commit"])[:12] + (" with uncommitted changes" if record.get("dirty") else "")
         for record in records
@@ -62,6 +63,8 @@ def selection(study: Study) -> dict[str, str]:
         "Algorithms": ", ".join(study.series),
         "Seeds": span(runs.groupby(["family", "quality", "series"]).size()) or recorded("seeds"),
         "Task seed": ", ".join(map(str, sorted(set(runs["task_seed"])))) or recorded("task_seed"),
+        "Data seed": span(runs["data_seed"]),
+        "Collector": span(runs["collector"]),
         "Transitions per training task": span(runs["transitions"]) or "not recorded",
         "Training steps": span(runs["train_steps"]),
         "Commit": span(commits) or "not recorded",

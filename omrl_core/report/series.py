@@ -1,95 +1,123 @@
 """Which rows may be averaged. A series is an algorithm under one set of conditions."""
 
+from collections.abc import Iterable
+
+import numpy as np
 import pandas as pd
 
 from omrl_core.errors import OmrlError
-from omrl_core.report.formats import DETAILS, KEY, METRICS
+from omrl_core.report.formats import DETAILS, KEY, METRICS, RUN
 
 CELL = ["family", "quality"]
-RUN = [*KEY, *DETAILS]
-MAX_SERIES = 200
-MAX_CELLS = 500
-MAX_SEEDS = 200
+SPENT = ["episodes", "context_size"]  # these differ between tasks where episodes or rules end early
 
 
-def with_budgets(scores: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
-    """Where a rule stops early in some tasks, `episodes` becomes the most that it used."""
-    run = [column for column in RUN if column != "episodes"]
-    by_run = scores.groupby(run, dropna=False)
-    one_row_a_task = by_run["task"].transform("nunique") == by_run["task"].transform("size")
-    marked = scores.assign(varies=one_row_a_task & (by_run["episodes"].transform("nunique") > 1))
-    by_cell = marked.groupby([column for column in run if column != "seed"], dropna=False)
-    varies = by_cell["varies"].transform("any")
-    notes = [
-        f"{algo} used more episodes in some test tasks than in others; tables give the most."
-        for algo in sorted(set(scores["algo"][varies]))
-    ]
-    episodes = scores["episodes"].mask(varies, by_cell["episodes"].transform("max"))
-    return scores.assign(episodes=episodes), notes
+def without(columns: Iterable[str], *dropped: str) -> list[str]:
+    return [column for column in columns if column not in dropped]
 
 
-def labelled(runs: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
-    """The runs with a `series` column, such as `gcc` or `gcc [preset=paper]`, and the reasons."""
+def groups(rows: pd.DataFrame, columns: Iterable[str]) -> np.ndarray:
+    """A number for each row, which rows that agree in these columns share."""
+    code = np.zeros(len(rows), np.int64)
+    for column in columns:
+        own, values = rows[column].array.factorize(use_na_sentinel=False)
+        if len(values) > 1:
+            code = pd.factorize(code * len(values) + own)[0]
+    return code
+
+
+def _differs(rows: pd.DataFrame, column: str, within: Iterable[str]) -> bool:
+    return bool(len(rows)) and groups(rows, [*within, column]).max() > groups(rows, within).max()
+
+
+def with_budgets(scores: pd.DataFrame) -> pd.DataFrame:
+    """Where a run spent more in some tasks than in others, each of its rows gives the most.
+
+    The further columns `episodes varies` and `context_size varies` mark those rows.
+    """
+    for place, column in enumerate(SPENT):
+        run = groups(scores, without(RUN, *SPENT[place:]))
+        repeated = scores[["split", "task"]].assign(run=run).duplicated()
+        spent = scores[column].groupby(run)
+        varies = (spent.transform("nunique") > 1) & ~repeated.groupby(run).transform("any")
+        most = scores[column].mask(varies, spent.transform("max"))
+        scores = scores.assign(**{column: most, f"{column} varies": varies})
+    return scores
+
+
+def with_conditions(runs: pd.DataFrame) -> pd.DataFrame:
+    """The runs, with the values by which seeds are pooled in `data_seed` and in SPENT.
+
+    Seed k on dataset k is the condition `each`. Such a run may also be one of a fixed dataset's
+    seeds, and is then listed for both.
+    """
+    seed, data = runs["seed"], runs["data_seed"]
+    alike = groups(runs, without(RUN, "seed", "data_seed", *SPENT))
+    fixed = (seed != data).groupby([alike, data.to_numpy(int)]).transform("any")
+    own = ~fixed & (data > 0)
+    # A lone seed 0 goes with the other algorithms of its family.
+    each = own.groupby(alike).transform("any") | (
+        ~fixed & own.groupby(groups(runs, CELL)).transform("any")
+    )
+    each = (each & (seed == data)).astype(bool)
+    parts = [runs[fixed | ~each].astype({"data_seed": "str"}), runs[each].assign(data_seed="each")]
+    runs = pd.concat(parts, ignore_index=True)
+    for place, column in enumerate(SPENT):
+        pooled = groups(runs, without(RUN, "seed", *SPENT[place:]))
+        varies = runs[f"{column} varies"].groupby(pooled).transform("any")
+        if column == "context_size":  # what an agent collects differs by chance from seed to seed
+            repeated = runs[["split", "seed"]].assign(pooled=pooled).duplicated()
+            varies |= runs["context"] != "offline"
+            varies &= ~repeated.groupby(pooled).transform("any")
+        runs[column] = runs[column].mask(varies, runs[column].groupby(pooled).transform("max"))
+    return runs
+
+
+def tags(runs: pd.DataFrame) -> tuple[list[str], set[str]]:
+    """What follows the algorithm in each run's series, such as ` [preset=paper]`, and why."""
     # These change what is measured, so they are named even where only two algorithms differ.
-    everywhere = [column for column in ("preset", "task_seed") if runs[column].nunique() > 1]
-    if (runs[runs["protocol"] != ""].groupby(CELL)["protocol"].nunique() > 1).any():
-        everywhere.append("protocol")
-    series, reasons = {}, set(everywhere)
-    for algo, own in runs.groupby("algo"):
-        columns = list(everywhere)
-        for column in DETAILS:
+    everywhere = [column for column in ("preset", "task_seed") if _differs(runs, column, [])]
+    stated = ("protocol", "collector", "data_seed")
+    everywhere += [c for c in stated if _differs(runs[runs[c] != ""], c, CELL)]
+    candidates = [column for column in DETAILS if _differs(runs, column, ["algo"])]
+    found, reasons = [""] * len(runs), set(everywhere)
+    for rows in runs.groupby("algo").indices.values() if everywhere or candidates else ():
+        own, columns = runs.iloc[rows], list(everywhere)
+        for column in candidates:
             # Budgets rightly differ between families. A context source never does.
-            within = columns if column == "context" else CELL + columns
-            if own.groupby(["algo", *within], dropna=False)[column].nunique(dropna=False).max() > 1:
+            if _differs(own, column, columns if column in ("label", "context") else CELL + columns):
                 columns.append(column)
         reasons.update(columns)
-        for row, *values in own[columns].itertuples():
-            series[row] = f"{algo} [{', '.join(map(_tag, columns, values))}]" if columns else algo
-    runs = runs.assign(series=pd.Series(series, runs.index, dtype="str"))
-    _check_sizes(runs)
-    note = (
-        f"The results differ in {', '.join(sorted(reasons))}. They are kept apart, and square "
-        "brackets after a name say which is which."
-    )
-    return runs, [note] if reasons else []
+        for row, (_, *values) in zip(rows, own[columns].itertuples(), strict=True):
+            found[row] = f" [{', '.join(map(_tag, columns, values))}]" if columns else ""
+    return found, reasons - {"label"}
 
 
 def _tag(column: str, value: object) -> str:
-    return f"{column}={'unstated' if value is pd.NA or value == '' else value}"
-
-
-def _check_sizes(runs: pd.DataFrame) -> None:
-    for what, count, limit in (
-        ("algorithms and variants", runs["series"].nunique(), MAX_SERIES),
-        ("pairs of family and quality", len(runs.groupby(CELL)), MAX_CELLS),
-        (
-            "seeds of one algorithm",
-            max(runs.groupby([*CELL, "series"]).size(), default=0),
-            MAX_SEEDS,
-        ),
-    ):
-        if count > limit:
-            raise OmrlError(f"The scores hold {count} {what}; a report takes {limit}. Split them.")
+    if value is pd.NA or value == "":
+        return "no label" if column == "label" else f"{column}=unstated"
+    return str(value) if column == "label" else f"{column}={value}"
 
 
 def check_rows(scores: pd.DataFrame) -> None:
     """Refuse rows that would count twice, or be left out of a mean unnoticed."""
-    identity = [*RUN, "task"]
+    task = ["split", "task"]
     # A copy that lacks the optional columns is still a copy.
     bare = (scores["protocol"] == "") & scores["train_steps"].isna() & scores["transitions"].isna()
-    for columns, suspects in ((identity, True), ([*KEY, *DETAILS[:2], "task"], bare)):
-        groups = scores.groupby(columns, dropna=False).ngroup()
-        twins = groups[groups.duplicated(keep=False) & suspects]
+    stated = [*KEY, "label", "data_seed", "context", "episodes"]
+    for columns, suspects in (([*RUN, *task], True), ([*stated, *task], bare.to_numpy())):
+        alike = groups(scores, columns)
+        twins = alike[pd.Index(alike).duplicated(keep=False) & suspects]
         if len(twins):
-            rows = scores[groups == twins.iloc[0]]
+            rows = scores[alike == twins[0]]
             which = ", ".join(f"{c} {rows[c].iloc[0]}" for c in ("family", "algo", "seed", "task"))
             raise OmrlError(
-                f"Duplicate rows: {rows.index[0]} and {rows.index[1]} both give {which}. "
-                "Remove one, or give it another seed or algorithm name."
+                f"Duplicate rows: {rows.index[0]} and {rows.index[1]} both give {which}. Remove "
+                "one, give it another seed or algorithm name, or name each file with --label."
             )
-    cells = scores.groupby([column for column in RUN if column != "seed"], dropna=False)
+    pooled = groups(scores, [*without(RUN, "seed", "context_size"), "split", "task_family"])
     for metric in METRICS:
-        gaps = scores[metric].isna() & (cells[metric].transform("count") > 0)
+        gaps = scores[metric].isna() & (scores[metric].groupby(pooled).transform("count") > 0)
         if gaps.any():
             raise OmrlError(
                 f"{gaps.idxmax()}: {metric} is empty, but other rows of this family and algorithm "

@@ -4,14 +4,16 @@ import csv
 import io
 import re
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from omrl_core.report.csv_files import as_text
-from omrl_core.report.published import Published
+from omrl_core.report.papers.published import Published
 from omrl_core.report.statistics import Estimate
 
 MISSING = "–"
-INTERVALS = "Brackets hold 95% bootstrap intervals over training seeds; a dash is a missing result."
+INTERVALS = "Brackets hold 95% intervals over training seeds."
+BOLD = "Bold marks the highest mean, controls aside; it is no test of significance."
+DASH = "A dash stands for what was not run or not recorded."
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,17 @@ class Table:
 
     def kinds(self, column: int) -> set[type]:
         return {type(row[column]) for row in self.rows + self.footer}
+
+    def explained(self) -> "Table":
+        """With a note on the brackets, bold type and dashes that it really has."""
+        values = [value for row in self.rows + self.footer for value in row]
+        used = {
+            INTERVALS: any(isinstance(v, Estimate) and v.low is not None for v in values),
+            BOLD: any(isinstance(value, Best) for value in values),
+            DASH: any(value is None for value in values),
+        }
+        key = " ".join(note for note, needed in used.items() if needed)
+        return replace(self, notes=[note for note in (*self.notes, key) if note])
 
     def numeric(self) -> list[bool]:
         return [str not in self.kinds(column) for column in range(len(self.columns))]

@@ -6,31 +6,44 @@ from typing import Any
 
 import pandas as pd
 
-from omrl_core.report import csv_files, statistics
+from omrl_core.report import csv_files
 from omrl_core.report.canvas import MOST_PANELS
 from omrl_core.report.curves import Curves
-from omrl_core.report.study import Cell, Study, counted
+from omrl_core.report.study import Cell, Study
+from omrl_core.report.wording import counted
 
 MOST_RETURNS = 3
 
 
+def _key(study: Study, series: str) -> str:
+    """A series without its display name, so that experiments compare however they were shown."""
+    return study.algo[series] + study.tag[series]
+
+
 def metrics(study: Study) -> dict[str, Any]:
-    """`score.<quality>.<algo>` is a mean over the `families.<quality>` that all of them share."""
-    found: dict[str, Any] = {"score": {}, "return": {}, "families": {}}
-    for quality, cells in study.by_quality.items():
-        for place, shared in enumerate(study.comparisons(cells)):
-            group = f"{quality}-subset-{place}" if place else quality
-            found["families"][group] = len(shared.cells)
-            found["score"][group] = {
-                name: round(statistics.mean(study.samples(shared.cells, name)).value, 4)
-                for name in shared.series
-            }
-    # Returns cannot be averaged, so they are given for a lone family and for those with no score.
-    unscored = [c for c in study.cells if not any(len(study.sample(c, s)) for s in study.series)]
-    for cell in study.cells if len(study.cells) == 1 else unscored[:MOST_RETURNS]:
-        estimates = {name: study.estimate(cell, name, "return") for name in study.series_in(cell)}
-        group = cell.family if cell.quality == "expert" else "-".join(cell)
-        found["return"][group] = {name: round(e.value, 3) for name, e in estimates.items() if e}
+    """`score.<quality>.<algo>` is a capped mean over the `families.<quality>` that all share."""
+    found: dict[str, Any] = {"score": {}, "return": {}, "success": {}, "families": {}}
+
+    def means(own: Study, cells: list[Cell], series: list[str], metric: str) -> dict[str, float]:
+        averages = {_key(own, name): own.average(cells, name, metric) for name in series}
+        digits = 3 if metric == "return" else 4
+        return {name: round(mean.value, digits) for name, mean in averages.items() if mean}
+
+    for split, own in study.sets.items():
+        suffix = "" if split == "test" else f"-{split}"
+        for quality, cells in own.by_quality.items():
+            for place, shared in enumerate(own.comparisons(cells)):
+                group = quality + suffix + f"-subset-{place}" * bool(place)
+                found["families"][group] = len(shared.cells)
+                found["score"][group] = means(own, shared.cells, shared.series, "score")
+        # Returns cannot be averaged, so they are given for a lone family and those with no score.
+        unscored = [cell for cell in own.cells if not own.comparisons([cell])][:MOST_RETURNS]
+        lone = own.cells if len(own.cells) == 1 and own is study else []
+        pooled = [cell for cell in own.cells if own.metric(cell) == "success"]
+        for metric, cells in (("return", lone or unscored), ("success", pooled)):
+            for cell in cells:
+                group = (cell.family if cell.quality == "expert" else "-".join(cell)) + suffix
+                found[metric][group] = means(own, [cell], own.series_in(cell), metric)
     return {name: values for name, values in found.items() if values} or {"families": 0}
 
 
@@ -52,11 +65,11 @@ def write(study: Study, adaptation: Curves, folder: Path) -> None:
     finals, curves = [], []
     for label, cells, series in _groups(study):
         for name in series:
-            if all(map(len, samples := study.samples(cells, name))):
-                finals.append((f"{label} {name}", statistics.mean(samples).value))
+            if final := study.average(cells, name):
+                finals.append((f"{label} {_key(study, name)}", final.value))
             if curve := adaptation.mean(cells, name, "score"):
                 points = zip(curve.x, curve.band.value, strict=True)
-                curves += [(f"{label} {name}", int(x), score) for x, score in points]
+                curves += [(f"{label} {_key(study, name)}", int(x), score) for x, score in points]
     for file, rows, columns in (
         ("scores.csv", finals, ["series", "score"]),
         ("adaptation.csv", curves, ["series", "episode", "score"]),

@@ -19,20 +19,23 @@ from made_up_results import read_csv, row, rows_of, workspace, write_csv
 from matplotlib.colors import to_rgb
 
 from omrl_core.errors import OmrlError
-from omrl_core.report import build, gcc_figures, latex, outputs
+from omrl_core.report import build, latex, outputs
 from omrl_core.report.algorithms import COLOURS
-from omrl_core.report.canvas import Chart, Palette
+from omrl_core.report.canvas import Chart
 from omrl_core.report.curves import Adaptation
 from omrl_core.report.embeddings import project
+from omrl_core.report.palette import Palette
+from omrl_core.report.papers import gcc_figures, retro_figures
 from omrl_core.report.results import load
-from omrl_core.report.retro_figures import Training
 from omrl_core.report.statistics import Estimate
 from omrl_core.report.study import Study
 from omrl_core.report.table import Table
+from omrl_core.report.training import Training
 from pipeline import report as stage
 from pipeline import report_cli
 
-OUTPUTS = "adaptation.csv details figures index.html metrics.json plots scores.csv table.md tables"
+OUTPUTS = "adaptation.csv details figures index.html metrics.json plots scores.csv sweep.csv"
+OUTPUTS += " table.md tables"
 ALGOS = ("gcc", "uncertainty", "focal", "retro", "retro-focal", "retro-4", "classifier-half-lr")
 ODD = ("=1+1", "_my_net", "R&D 50%", "<script>x()</script>", r"[a]|$b^\c$~#{", "β-Méthode--ŧ")
 
@@ -115,7 +118,7 @@ def test_a_shared_learner_is_timed_once(reports):
 def test_figures_draw_the_stored_values_in_each_algorithms_colour(reports):
     study = Study(load([reports / "scores.csv"]))
     palette = Palette(study.algo)
-    figure = next(Training(study, palette).charts()).figure
+    figure = next(retro_figures.charts(Training(study, palette))).figure
     curves = [r for r in read_csv(reports / "details/curves.csv") if r["algo"] == "retro"]
     expected = np.array([float(r["return"]) for r in curves]).reshape(2, -1).mean(0)
     (line,) = (x for x in figure.axes[0].lines if x.get_color() == COLOURS["retro"])
@@ -324,7 +327,7 @@ def compiled(source, folder):
     return log
 
 
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+@pytest.mark.needs("pdflatex")
 def test_the_latex_compiles_and_fits_the_page(reports, odd, tmp_path):
     rows = [[f"row {i}", *[Estimate(-1234.5, -1300, -1200)] * 20] for i in range(70)]
     huge = Table("huge", "Huge", ["Name", *(f"a_{i} (published)" for i in range(20))], rows)
@@ -357,7 +360,7 @@ PROBE = """<script>addEventListener("load", () => {
 });</script>"""
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
+@pytest.mark.needs("chromium")
 def test_the_page_stands_alone_and_sorts_in_a_browser(odd, tmp_path):
     page = (odd / "index.html").read_text()
     assert not re.search(r"https?:|@import|url\(", page)

@@ -35,7 +35,7 @@ class Report:
 def paper(tmp_path_factory):
     """A report of the paper's own per-family figures."""
     rows = {}
-    for cell in read_csv(files("omrl_core.report") / "published.csv"):
+    for cell in read_csv(files("omrl_core.report.papers") / "published.csv"):
         if cell["family"] != "ml1-average":
             value = {"quality": cell["quality"], "return": cell["mean"]}
             key = cell["family"], cell["quality"], cell["algo"]

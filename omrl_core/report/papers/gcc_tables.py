@@ -2,15 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import zip_longest
 from statistics import fmean
 
 from omrl_core.envs.metaworld_names import GOALS
 from omrl_core.report import statistics
-from omrl_core.report.published import ML1_AVERAGE, NOTE, Published, published
-from omrl_core.report.study import Cell, Study, counted
-from omrl_core.report.table import INTERVALS, Table, Value
+from omrl_core.report.papers.published import ML1_AVERAGE, NOTE, Published, published
+from omrl_core.report.study import Cell, Study
+from omrl_core.report.table import Table, Value
 from omrl_core.report.table_parts import (
-    BOLD,
+    CAPPED,
+    GIVEN,
     SHARED,
     best_of,
     budgets,
@@ -19,6 +21,7 @@ from omrl_core.report.table_parts import (
     means,
     sharing,
 )
+from omrl_core.report.wording import counted
 
 TABLE_1 = ("gcc", "focal-online", "macaw-online", "focal", "macaw", "borel")
 POINTS = "point-robot point-robot-sparse"
@@ -96,31 +99,31 @@ def _table_1(study: Study) -> Iterator[Table]:
     if not study.comparisons(cells, study.series_of(TABLE_1)):
         return
     comparisons = study.comparisons(cells, study.series_of(TABLE_1, guests=True))
-    rows: list[list[Value]] = []
-    for c in comparisons:
-        values: list[Value] = [statistics.mean(study.samples(c.cells, s)) for s in c.series]
-        for name, value in zip(c.series, best_of(study, c.series, values), strict=True):
-            algo = study.algo[name]
-            theirs = _published_mean(c.cells, algo), published(ML1_AVERAGE, "expert", algo)
-            rows.append([*described(study, c.cells, name), len(c.cells), value, *theirs])
-    shown = {study.algo[name] for c in comparisons for name in c.series}
-    rows += [
-        [algo, None, None, None, None, None, published(ML1_AVERAGE, "expert", algo)]
-        for algo in TABLE_1
-        if algo not in shown
-    ]
-    titles = ["Algorithm", "Context", "Episodes", "Families", "Mean score"]
-    titles += ["Published, same families", "Published, all 50"]
-    if all(len(c.cells) == len(GOALS) for c in comparisons):
-        titles, rows = [*titles[:5], "Published"], [[*row[:5], row[6]] for row in rows]
+    series = [name for name in study.series if any(name in c.series for c in comparisons)]
+    algos = [study.algo[name] for name in series]
+    absent = [algo for algo in TABLE_1 if algo not in algos]
+    columns: dict[str, list[Value]] = {}
+    for place, c in enumerate(comparisons):
+        # An algorithm that ran in fewer families adds columns, and no second row for the others.
+        where = f" ({counted(len(c.cells))}{'*' * (place - 1)})" if place else ""
+        columns[f"Capped mean{where}"] = means(study, c, series, "score", statistics.capped_mean)
+        columns[f"Mean score{where}"] = means(study, c, series, "score", statistics.mean)
+        heading = "Published" if len(c.cells) == len(GOALS) else "Published, same families"
+        columns[heading + where] = [_published_mean(c.cells, algo) for algo in algos + absent]
+    if "Published" not in columns:
+        columns["Published, all 50"] = [published(ML1_AVERAGE, "expert", a) for a in algos + absent]
+    labels = [described(study, cells, name) for name in series]
+    labels += [[study.options.name(algo), *[None] * len(GIVEN)] for algo in absent]
+    rows = [[*label, *values] for label, *values in zip_longest(labels, *columns.values())]
     notes = [
-        INTERVALS,
-        SHARED,
+        f"{CAPPED} The mean score, like the paper's, is not capped.",
+        *[SHARED] * (len(comparisons) > 1),
         *sharing(study, cells, comparisons),
         *budgets(study, comparisons),
         NOTE,
     ]
-    yield Table("gcc-table-1", "GCC Table 1: mean score over Meta-World ML1", titles, rows, notes)
+    title = f"GCC Table 1: mean score over {counted(len(comparisons[0].cells))} of Meta-World ML1"
+    yield Table("gcc-table-1", title, ["Algorithm", *GIVEN.values(), *columns], rows, notes)
 
 
 def _per_family(study: Study, paper: PaperTable) -> Iterator[Table]:
@@ -140,7 +143,7 @@ def _per_family(study: Study, paper: PaperTable) -> Iterator[Table]:
 
     rows: list[list[Value]] = [
         [
-            str(cell),
+            study.title(cell),
             metric[cell],
             *best_of(study, series, [study.estimate(cell, s, metric[cell]) for s in series]),
             *(published(*cell, algo, paper.number) for algo in paper.algos),
@@ -153,25 +156,28 @@ def _per_family(study: Study, paper: PaperTable) -> Iterator[Table]:
         [
             f"Mean of {counted(len(c.cells))}",
             "score",
-            *means(study, c, series, "score"),
+            *means(study, c, series, "score", statistics.mean),
             *(_published_mean(c.cells, algo) for algo in paper.algos),
         ]
         for c in comparisons
     ]
 
     def heading(algo: str) -> str:
-        return paper.headings.get(algo, algo)
+        return paper.headings.get(algo, study.options.name(algo))
 
     titles = ["Family", "Metric"]
-    titles += [name.replace(study.algo[name], heading(study.algo[name]), 1) for name in series]
+    titles += [heading(study.algo[name]) + study.tag[name] for name in series]
     titles += [f"{heading(algo)} (published)" for algo in paper.algos]
-    notes = [contexts(study, cells, series), f"{INTERVALS} {BOLD}"]
+    notes = [contexts(study, cells, series)]
     if len(cells) < len(wanted):
         notes.append(f"There are results for {len(cells)} of the paper's {len(wanted)} rows.")
     if absent := [algo for algo in paper.algos if algo not in map(study.algo.get, series)]:
-        notes.append(f"Not run: {', '.join(absent)}.")
+        notes.append(f"Published figures alone: {', '.join(map(heading, absent))}.")
     if footer:
-        notes += [f"Means are over Meta-World. {SHARED}", *sharing(study, ml1, comparisons)]
+        notes += [
+            f"Means are over Meta-World, and not capped. {SHARED}",
+            *sharing(study, ml1, comparisons),
+        ]
     notes += [*budgets(study, comparisons), NOTE]
     name, title = f"gcc-table-{paper.number}", f"GCC Table {paper.number}: {paper.title}"
     yield Table(name, title, titles, rows, notes, footer)

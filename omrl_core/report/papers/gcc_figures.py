@@ -14,7 +14,8 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from omrl_core.report.canvas import Chart, grid
-from omrl_core.report.curves import BANDS, LEVELS, Adaptation
+from omrl_core.report.curves import Adaptation
+from omrl_core.report.marks import Marks
 from omrl_core.report.statistics import Array
 from omrl_core.report.study import Cell, Comparison
 
@@ -28,6 +29,7 @@ _GOAL = {
     "mec": "white",
     "mew": 0.5,
 }
+_BEST = {"return": "highest return", "uncertainty": "lowest uncertainty"}
 _LAYOUT: dict = {"size": (2.3, 1.6), "gaps": (1.2, 0.7), "left": 0.6, "right": 0.8}
 
 
@@ -80,7 +82,7 @@ def charts(adaptation: Adaptation) -> Iterator[Chart]:
     cell = min(map(Cell, adapting["family"], adapting["quality"]), key=Cell.rank)
     paths, adapting = cell.select(paths), cell.select(adapting)
     # The choice must not depend on how well anything did.
-    for column in ("preset", "task_seed", "seed", "task"):
+    for column in ("preset", "task_seed", "seed", "data_seed", "task"):
         adapting = adapting[adapting[column] == adapting[column].min()]
     stored = paths[(paths["source"] == "dataset") & paths["series"].isin(adapting["series"])]
     dataset = _lines(stored.drop_duplicates(["x", "y"]))
@@ -97,7 +99,9 @@ def charts(adaptation: Adaptation) -> Iterator[Chart]:
             "top-ranked episode": Line2D([], [], color="black", lw=3),
             "goal": Line2D([], [], **_GOAL),  # type: ignore[arg-type]
         }
-        titles = [v.title() for v in views] + [f"All test tasks of {cell}"] * bool(curves)
+        titles = [v.title() for v in views] + [f"All test tasks of {study.title(cell)}"] * bool(
+            curves
+        )
         layout: dict = _LAYOUT | ({"right": 0.15} if curves else {})
         figure, panels = grid(titles, legend | adaptation.legend(curves), **layout)
         for panel, shown in zip(panels, views, strict=False):
@@ -105,13 +109,14 @@ def charts(adaptation: Adaptation) -> Iterator[Chart]:
             _draw(panel, shown, dataset, pd.concat(alike))
         panels[0].set_ylabel("y")
         caption = (
-            f"Paths in test task {adapting['task'].iloc[0]} of {cell}, seed "
+            f"Paths in test task {adapting['task'].iloc[0]} of {study.title(cell)}, seed "
             f"{adapting['seed'].iloc[0]}, over episodes of the training tasks. The episode with "
-            "the highest return, or the lowest uncertainty, is outlined."
+            f"the {' or the '.join(dict.fromkeys(_BEST[v.colour] for v in views))} is outlined."
         )
         if curves:
-            adaptation.panel(panels[-1], Comparison([cell], curves), "return")
-            caption += f" Right: mean over test tasks. {BANDS} {LEVELS}"
+            marks = Marks(adaptation.palette)
+            notes = adaptation.panel(panels[-1], Comparison([cell], curves), "return", marks)
+            caption = marks.caption(caption, "Right: mean over test tasks.", *notes)
         return Chart(f"gcc-figure-{number}", f"GCC Figure {number}: {title}", caption, figure)
 
     by_return, by_uncertainty = view("gcc", False), view("uncertainty", False, "uncertainty")

@@ -28,7 +28,7 @@ class Published:
 @cache
 def _cells() -> dict[tuple[str, str, str], dict[int, Published]]:
     cells: dict[tuple[str, str, str], dict[int, Published]] = {}
-    text = files("omrl_core.report").joinpath("published.csv").read_text(encoding="utf-8")
+    text = files("omrl_core.report.papers").joinpath("published.csv").read_text(encoding="utf-8")
     for row in csv.DictReader(text.splitlines()):
         by_table = cells.setdefault((row["family"], row["quality"], row["algo"]), {})
         by_table[int(row["table"])] = Published(float(row["mean"]), float(row["half_width"]))

@@ -2,28 +2,35 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-import numpy as np
 import pandas as pd
 
 from omrl_core.report import statistics
-from omrl_core.report.retro_tables import BASELINES, by_learner
+from omrl_core.report.papers.retro_tables import BASELINES
 from omrl_core.report.statistics import Estimate
-from omrl_core.report.study import Cell, Study, counted
+from omrl_core.report.study import Cell, Study
 from omrl_core.report.table import Table, Value
+from omrl_core.report.training import by_learner
+from omrl_core.report.wording import counted
 
 RIVALS = {
     "retro": (*BASELINES, "retro-3", "retro-4", "retro-8", "classifier-half-lr", "blind"),
     "retro-focal": ("focal",),
     "retro-unicorn": ("unicorn",),
 }
-ALIKE = ["preset", "task_seed", "protocol", "seed"]  # in two runs that are paired
+ALIKE = [
+    "preset",
+    "task_seed",
+    "protocol",
+    "collector",
+    "data_seed",
+    "seed",
+]  # in two runs that are paired
 TITLES = ["Algorithm", "Rival", "Family", "Seeds", "Gain in return", "Gain, % of rival's"]
 TITLES += ["Probability of improvement", "Training time saved, %"]
 PAIRED = (
     "Runs with one seed share their evaluation's random draws, so gains and savings are paired by "
-    "seed, with 95% Student's t intervals. No interval is corrected for the number of rows. "
-    "The probability of improvement is the chance that a run of the algorithm beats a run of its "
-    "rival, with a 95% bootstrap interval. A mean weighs families equally."
+    "seed. No interval is corrected for the number of rows. The probability of improvement is the "
+    "chance that a run of the algorithm beats a run of its rival. A mean weighs families equally."
 )
 
 
@@ -71,14 +78,15 @@ class Gains:
             return [label, min(map(len, own)), gain, _percent(own, 1), chance, saved]
 
         for cell, pair in returns.items():
-            yield row(str(cell), [cell], statistics.paired((pair[ours] - pair[theirs]).to_numpy()))
+            yield row(self.study.title(cell), [cell], statistics.paired(*pair.to_numpy().T))
         for quality, cells in self.study.by_quality.items():
             if len(shared := [cell for cell in cells if cell in returns]) > 1:
                 yield row(f"Mean of {counted(len(shared))} ({quality})", shared, None)
 
 
 def _by_seed(rows: pd.DataFrame, column: str) -> pd.DataFrame:
-    return rows.pivot_table(column, ALIKE, "series").astype(float)
+    rows = rows.astype({"data_seed": "str"})
+    return rows.groupby([*ALIKE, "series"])[column].mean().unstack().astype(float)
 
 
 def _pairs(by_cell: dict[Cell, pd.DataFrame], *series: str) -> dict[Cell, pd.DataFrame]:
@@ -89,11 +97,12 @@ def _pairs(by_cell: dict[Cell, pd.DataFrame], *series: str) -> dict[Cell, pd.Dat
 
 def _percent(pairs: Sequence[pd.DataFrame], sign: int) -> Estimate | None:
     """The difference as a share of the rival's mean, over the seeds that every family has."""
-    shares = [(p.iloc[:, 0] - p.iloc[:, 1]) / abs(p.iloc[:, 1].mean()) for p in pairs]
-    by_seed = pd.concat(shares, axis=1, join="inner").to_numpy()
-    if not by_seed.size or not np.isfinite(by_seed).all():
+    by_seed = pd.concat(pairs, axis=1, join="inner").to_numpy()
+    share = statistics.relative(by_seed[:, ::2], by_seed[:, 1::2]) if len(by_seed) else None
+    if share is None:
         return None
-    return statistics.paired(100 * sign * by_seed.mean(1))
+    ends = sorted(100 * sign * end for end in (share.low, share.high) if end is not None)
+    return Estimate(100 * sign * share.value, *ends)
 
 
 def _shifts(study: Study) -> Table:
@@ -103,7 +112,7 @@ def _shifts(study: Study) -> Table:
         key: statistics.mean([1000 * own.to_numpy()]) for key, own in runs.groupby(level=[0, 1, 2])
     }
     rows: list[list[Value]] = [
-        [str(cell), *(means.get((*cell, name)) for name in learners)]
+        [study.title(cell), *(means.get((*cell, name)) for name in learners)]
         for cell in study.cells
         if sum((*cell, name) in means for name in learners) > 1
     ]

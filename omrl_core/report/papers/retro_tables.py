@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-import pandas as pd
-
-from omrl_core.report import algorithms, statistics
-from omrl_core.report.study import Cell, Study, span
-from omrl_core.report.table import INTERVALS, Table, Value
-from omrl_core.report.table_parts import BOLD, best_of, contexts
+from omrl_core.report import statistics
+from omrl_core.report.study import Cell, Study
+from omrl_core.report.table import Table, Value
+from omrl_core.report.table_parts import best_of, contexts
+from omrl_core.report.training import by_learner
+from omrl_core.report.wording import span
 
 
 @dataclass(frozen=True)
@@ -67,16 +67,6 @@ def selection(study: Study, experiment: Experiment) -> tuple[list[Cell], list[st
     return cells, [s for s in study.series_of(experiment.algos, experiment.guests) if s in present]
 
 
-def by_learner(study: Study, kind: str) -> tuple[pd.DataFrame, list[str]]:
-    """A side file whose series are named for learners, and those names in order."""
-    rows = study.side(kind)
-    names = rows[["series", "algo", "learner"]].to_numpy()
-    renamed = [learner + series.removeprefix(algo) for series, algo, learner in names]
-    rows = rows.assign(series=pd.array(renamed, dtype="str"))
-    learner = dict(zip(rows["series"], rows["learner"], strict=True))
-    return rows, sorted(learner, key=lambda name: (algorithms.rank(learner[name]), name))
-
-
 def training_times(study: Study) -> tuple[dict[Cell, dict[str, float]], list[str], str]:
     rows, learners = by_learner(study, "costs")
     rows = rows.dropna(subset="seconds")
@@ -101,17 +91,13 @@ def tables(study: Study) -> Iterator[Table]:
         for cell in cells:
             metric = _metric(study, cell)
             values: list[Value] = [study.estimate(cell, name, metric) for name in series]
-            rows.append([str(cell), metric, *best_of(study, series, values)])
+            rows.append([study.title(cell), metric, *best_of(study, series, values)])
         title = experiment.title.replace(":", ", final checkpoints:")
-        notes = [
-            note
-            for note in (contexts(study, cells, series), f"{INTERVALS} {BOLD}", experiment.note)
-            if note
-        ]
+        notes = [contexts(study, cells, series), experiment.note]
         yield Table(experiment.name, title, ["Family", "Metric", *series], rows, notes)
     times, learners, note = training_times(study)
     rows = [
-        [str(cell), *(statistics.Estimate(own[s]) if s in own else None for s in learners)]
+        [study.title(cell), *(statistics.Estimate(own[s]) if s in own else None for s in learners)]
         for cell, own in times.items()
     ]
     yield Table("retro-training-time", "Training time", ["Family", *learners], rows, [note])

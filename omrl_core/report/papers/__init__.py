@@ -1,0 +1,1 @@
+"""The tables and figures that reproduce those of one paper or another."""
