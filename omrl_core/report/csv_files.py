@@ -64,7 +64,6 @@ def read_own(paths: Iterable[Path], texts: Collection[str]) -> pd.DataFrame:
             dtype=dict.fromkeys(texts, "str"),
             keep_default_na=False,
             na_values={c: ["", "nan"] for c in header.decode().split(",") if c not in texts},
-            float_precision="round_trip",
         )
         for header, own in bodies.items()
     ]

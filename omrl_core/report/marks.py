@@ -14,6 +14,7 @@ from omrl_core.report.table import parts
 BANDS = "Bands are 95% intervals over training seeds."
 BARS = "Bars are 95% intervals over training seeds."
 CUT = "Some intervals reach beyond the axis."
+WIDE = "Bands are left out where they would fill a panel; the tables give every final interval."
 OFF = "An arrow gives a result that lies far off the scale."
 OVERLAID = "A line is dashed where it would hide another."
 _DASHES = ("-", (0, (3, 3)), (0, (1, 2.2)), (2, (1, 5)), (4, (1, 8)))
@@ -55,7 +56,7 @@ class Marks:
         self._drawn: set[str] = set()
 
     def caption(self, *sentences: str) -> str:
-        own = [text for text in (BANDS, BARS, CUT, OVERLAID, OFF) if text in self._drawn]
+        own = [text for text in (BANDS, BARS, CUT, WIDE, OVERLAID, OFF) if text in self._drawn]
         return " ".join([*filter(None, sentences), *own])
 
     def _window(
@@ -134,6 +135,9 @@ class Marks:
     def lines(self, panel: Axes, curves: Mapping[str, Curve], height: float) -> None:
         """Lines with their bands, on an axis that spans `height`."""
         layers: dict[str, int] = {}
+        widths = [np.nan_to_num(c.band.high - c.band.low).mean() for c in curves.values()]
+        if wide := max(widths, default=0) > 0.6 * height or sum(widths) > 2 * height:
+            self._drawn.add(WIDE)
         # The longest first, so that a curve that is the start of another lies on top of it.
         for place, name in enumerate(sorted(curves, key=lambda name: -len(curves[name].x))):
             curve, look = curves[name], self.palette(name)
@@ -144,7 +148,7 @@ class Marks:
             panel.plot(curve.x, curve.band.value, **look)
             if layer:
                 self._drawn.add(OVERLAID)
-            if not np.isnan(curve.band.low).all():
+            if not wide and not np.isnan(curve.band.low).all():
                 self._drawn.add(BANDS)
                 shade = {"color": look["color"], "alpha": min(0.14, 0.45 / len(curves)), "lw": 0}
                 panel.fill_between(curve.x, curve.band.low, curve.band.high, **shade)
@@ -181,7 +185,7 @@ class Marks:
     ) -> None:
         """A row for each estimate, in the look of the series that it is paired with."""
         found = [(row, name, estimate) for row, (name, estimate) in enumerate(rows) if estimate]
-        low, high, off = *(limits or (0, 1)), set[int]()
+        (low, high), off = limits or (0.0, 1.0), set[int]()
         if found and not limits:
             low, high, off = self._window([_band([estimate]) for *_, estimate in found], 1)
         for place, (row, name, estimate) in enumerate(found):

@@ -42,7 +42,7 @@ def distances(colours: list[str], taken: list[str]) -> Array:
 
 def _further() -> list[str]:
     """Colours that show on white and do not glare."""
-    every = [to_hex(rgb) for rgb in product(np.linspace(0, 1, 9).tolist(), repeat=3)]  # type: ignore[arg-type]
+    every = [to_hex(rgb) for rgb in product(np.linspace(0, 1, 9).tolist(), repeat=3)]
     light, a, b = _seen(every)[0].T
     fit = (light > 0.33) & (light < 0.8) & (np.hypot(a, b) < 0.2) & (np.hypot(a, b) > 0.05)
     return [colour for colour, fits in zip(every, fit, strict=True) if fits]
@@ -76,7 +76,7 @@ class Palette:
             free = (distances(spare, self._taken) >= APART).nonzero()[0]
             if not len(free):
                 spare = self._further = self._further or _further()
-                free = distances(spare, self._taken).argmax(keepdims=True)
+                free = distances(spare, self._taken).argmax(0, keepdims=True)
             self._give(series, spare[free[0]], series)
         return dict(self._looks[series])
 

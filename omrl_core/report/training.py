@@ -64,7 +64,7 @@ class Training:
         rows = cell.select(self._losses)
         if (losses := rows["metric"].str.contains("loss")).any():
             rows = rows[losses]
-        panels = {}
+        panels: dict[str, dict[str, Curve]] = {}
         for (phase, metric), own in rows.groupby(["phase", "metric"]):
             curves = Curves(own, "step", ["value"])
             lines = {s: x for s in self._learners if (x := curves.mean([cell], s, "value"))}

@@ -114,7 +114,8 @@ def _table_1(study: Study) -> Iterator[Table]:
         columns["Published, all 50"] = [published(ML1_AVERAGE, "expert", a) for a in algos + absent]
     labels = [described(study, cells, name) for name in series]
     labels += [[study.options.name(algo), *[None] * len(GIVEN)] for algo in absent]
-    rows = [[*label, *values] for label, *values in zip_longest(labels, *columns.values())]
+    values = zip_longest(*columns.values())
+    rows: list[list[Value]] = [[*label, *own] for label, own in zip(labels, values, strict=True)]
     notes = [
         f"{CAPPED} The mean score, like the paper's, is not capped.",
         *[SHARED] * (len(comparisons) > 1),
