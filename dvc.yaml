@@ -18,6 +18,7 @@ stages:
       - omrl_core/data
       - omrl_core/envs
       - omrl_core/learners
+      - omrl_core/methods
       - omrl_core/objectives
       - omrl_core/presets
       - omrl_core/errors.py

@@ -1,4 +1,4 @@
-"""The short names of built-in components. Each stands for a `module:object`, like a user's own."""
+"""Short names, each standing for a `module:object`. The methods' are in `presets.catalogue`."""
 
 import re
 from typing import TYPE_CHECKING
@@ -16,42 +16,6 @@ if TYPE_CHECKING:
 BUILT_IN = {
     "family": FAMILIES,
     "collector": COLLECTORS,
-    "learner": {
-        "context": "learners.context:ContextLearner",
-        "ensemble": "learners.ensemble:EnsembleLearner",
-        "goal": "learners.goal:GoalLearner",
-        "macaw": "learners.macaw:Macaw",
-        "borel": "learners.borel:Borel",
-        "blind": "learners.controls:Blind",
-        "oracle": "learners.controls:Oracle",
-    },
-    "objective": {
-        "metric": "objectives.metric:Metric",
-        "classifier": "objectives.classifier:Classifier",
-        "reconstruction": "objectives.reconstruction:Reconstruction",
-        "club": "objectives.club:Club",
-        "infonce": "objectives.infonce:InfoNCE",
-    },
-    "backbone": {
-        "brac": "backbones.brac:Brac",
-        "sac": "backbones.sac:Sac",
-        "td3bc": "backbones.td3bc:Td3Bc",
-        "iql": "backbones.iql:Iql",
-        "bc": "backbones.bc:Cloning",
-    },
-    "rule": {
-        "offline": "adapt.offline:offline",
-        "shifted": "adapt.offline:shifted",
-        "gcc": "adapt.gcc:gcc",
-        "gcc-plus": "adapt.gcc_plus:gcc_plus",
-        "everything": "adapt.online:everything",
-        "random-exploration": "adapt.online:random_exploration",
-        "maml": "adapt.maml:maml",
-        "recurrent": "adapt.recurrent:recurrent",
-        "uncertainty": "adapt.uncertainty:uncertainty",
-        "blind": "adapt.controls:blind",
-        "oracle": "adapt.controls:oracle",
-    },
 }
 
 

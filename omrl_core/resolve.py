@@ -3,20 +3,28 @@
 import importlib
 import inspect
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import cache
 from typing import Annotated, Any
-
-from pydantic import Field, TypeAdapter, ValidationError
 
 from omrl_core.errors import OmrlError, unknown
 
+
+class Range:
+    """Bounds on a number, as pydantic names them. Declaring options then needs no pydantic."""
+
+    def __init__(self, **bounds: float) -> None:
+        self.bounds = bounds
+
+    def __get_pydantic_core_schema__(self, source: Any, handler: Callable[[Any], Any]) -> Any:
+        return handler(source) | self.bounds
+
+
 # Annotate an option with one of these and `plan` checks its range.
-Count = Annotated[int, Field(ge=1)]
-Natural = Annotated[int, Field(ge=0)]
-Several = Annotated[int, Field(ge=2)]
-Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
-Weight = Annotated[float, Field(ge=0, allow_inf_nan=False)]
-Fraction = Annotated[float, Field(ge=0, le=1)]
+Count = Annotated[int, Range(ge=1)]
+Natural = Annotated[int, Range(ge=0)]
+Several = Annotated[int, Range(ge=2)]
+Positive = Annotated[float, Range(gt=0, allow_inf_nan=False)]
+Weight = Annotated[float, Range(ge=0, allow_inf_nan=False)]
+Fraction = Annotated[float, Range(ge=0, le=1)]
 
 
 def load(reference: str) -> Any:
@@ -34,11 +42,16 @@ def load(reference: str) -> Any:
     return getattr(module, attribute)
 
 
-def references(value: Any) -> Iterator[str]:
-    """The modules of the components that a recipe names."""
+def components(value: Any) -> Iterator[str]:
+    """The `module:object` of each component that a recipe names."""
     if isinstance(value, dict):
         for key, inner in value.items():
-            yield from [inner.partition(":")[0]] if key == "use" else references(inner)
+            yield from [inner] if key == "use" and isinstance(inner, str) else components(inner)
+
+
+def references(value: Any) -> Iterator[str]:
+    """The modules of the components that a recipe names."""
+    return (use.partition(":")[0] for use in components(value))
 
 
 def parameters(component: Callable[..., Any]) -> dict[str, inspect.Parameter]:
@@ -72,23 +85,8 @@ def options(
     }
 
 
-_adapter = cache(TypeAdapter)
-
-
 def checked(annotation: Any, value: Any, where: str) -> Any:
     """`value` converted to the annotated type, or an error with the nearest valid value."""
-    try:
-        converted = _adapter(annotation).validate_python(value)
-    except ValidationError as error:
-        fault = error.errors()[0]
-        limits = fault.get("ctx", {})
-        if fault["type"] == "literal_error":
-            raise unknown(where, fault["input"], limits["expected"].split("'")[1::2]) from None
-        bound = limits.get("ge", limits.get("le"))
-        hint = "" if bound is None else f" The nearest valid value is {bound}."
-        raise OmrlError(
-            f"{where}: {fault['input']!r} is not valid. {fault['msg']}.{hint}"
-        ) from None
-    if isinstance(value, bool) and not isinstance(converted, bool):
-        raise OmrlError(f"{where}: {value} is not valid. It should be a number.")
-    return converted
+    from omrl_core.validation import validated  # pydantic is slow to import, and no job needs it
+
+    return validated(annotation, value, where)

@@ -5,6 +5,7 @@ from typing import Any
 
 from omrl_core.adapt.trial import Outcome, Trial, source_of
 from omrl_core.agents.base import Agent
+from omrl_core.compute.seeding import seeded
 from omrl_core.data.dataset import Dataset
 from omrl_core.envs.base import BatchEnv
 from omrl_core.resolve import load
@@ -28,4 +29,5 @@ def evaluate(
     rule = load(recipe["use"])
     source, episodes = source_of(rule), recipe["episodes"]
     trial = Trial(agent, env, tasks, source, episodes, seed, data, progress, described)
-    return trial.finish(rule(agent, trial, **recipe["options"]))
+    with seeded(seed, "evaluation"):
+        return trial.finish(rule(agent, trial, **recipe["options"]))

@@ -2,6 +2,7 @@
 
 A rule is a function `(agent, trial, *, option=default, ...) -> belief`. The annotation of `agent`
 says which learners it fits, and `@uses` says what it may see; without it, only its own episodes.
+A rule marked `@uses("zero-shot")` runs no episode, and returns the scored one's actor instead.
 """
 
 from collections.abc import Callable
@@ -11,14 +12,14 @@ from typing import Any, Literal, TypeVar
 import numpy as np
 
 from omrl_core.adapt.contexts import random_trajectory, random_transitions
-from omrl_core.agents.base import Agent
+from omrl_core.agents.base import AdaptiveAgent, Agent
 from omrl_core.data.dataset import Dataset
 from omrl_core.envs.base import BatchEnv
 from omrl_core.envs.rollout import Rollout, rollout
 from omrl_core.errors import OmrlError
 from omrl_core.types import Actor, Array, Context, Episodes
 
-Source = Literal["online", "offline", "shifted", "none", "true task"]
+Source = Literal["online", "offline", "shifted", "zero-shot", "none", "true task"]
 Rule = TypeVar("Rule", bound=Callable[..., Any])
 
 
@@ -128,7 +129,11 @@ class Trial:
 
     def finish(self, belief: Any) -> Outcome:
         size = self._given + sum(run.episodes.lengths.mean() for run in self._rollouts)
-        self._play(self._agent.actor(belief), 0)
+        if self._source != "zero-shot":
+            self._play(self._agent.actor(belief), 0)
+        else:  # the belief to report is the one that the whole episode leads to
+            scored, adaptive = self._play(belief, 0), isinstance(self._agent, AdaptiveAgent)
+            belief = self._agent.infer(Context.of([scored]), self.rng) if adaptive else None
         return Outcome(self._rollouts, self._uncertainty, belief, round(size))
 
     def _granted(self, source: Source) -> Any:

@@ -1,6 +1,7 @@
 """An agent is what training leaves behind: everything needed to adapt and to act."""
 
-from typing import Any, NamedTuple
+import inspect
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -16,14 +17,25 @@ from omrl_core.types import Actor, Array, Context, Spec
 class Agent(nn.Module):
     """A belief is what an agent holds of T tasks: latent vectors, adapted weights or a GRU state.
 
-    During training an agent has P members. A loaded agent has one, and is used through
-    `infer` and `actor`, which take and give NumPy arrays.
+    An agent is used through `infer` and `actor`, which take and give NumPy arrays. A checkpoint
+    holds its `state_dict` and its `config`: the arguments that it was made with, which must be
+    plain JSON. The agent of a learner that batches seeds also takes `rng`, for its P members.
     """
 
-    def __init__(self, spec: Spec, rng: Streams, **config: Any) -> None:
+    config: dict[str, Any]
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        agent = super().__new__(cls)
+        given = inspect.signature(cls.__init__).bind_partial(agent, *args)
+        agent.config = dict(list(given.arguments.items())[1:]) | kwargs
+        for supplied in ("spec", "rng"):
+            agent.config.pop(supplied, None)
+        return agent
+
+    def __init__(self, spec: Spec, rng: Streams | None = None) -> None:
         super().__init__()
-        self.spec, self.config = spec, config  # enough to build this agent again
-        self.normaliser = Normaliser(rng, spec.obs)
+        self.spec = spec
+        self.normaliser = Normaliser(rng or Streams([0], torch.get_default_device()), spec.obs)
 
     def infer(self, context: Context, rng: np.random.Generator) -> Any:
         """The belief about each of the context's tasks."""

@@ -10,11 +10,13 @@ from omrl_core.compute.batch import Batch, Draw, Metrics
 from omrl_core.compute.layers import mean
 from omrl_core.compute.optim import Adam
 from omrl_core.compute.policy import Policy
+from omrl_core.compute.speedups import ALL_SPEEDUPS
 from omrl_core.compute.streams import Streams
 from omrl_core.resolve import Positive
 
 
 class Cloning(Backbone):
+    speedups = ALL_SPEEDUPS
     has_critic = False
 
     def __init__(
@@ -37,4 +39,4 @@ class Cloning(Backbone):
         return mean((actions - batch.actions).square())
 
     def update(self, draw: Draw, z: Tensor, step: int) -> Metrics:
-        return {"policy_loss": self.optimiser.descend(self.policy_loss(draw(), z))}
+        return {"policy_loss": self.optimiser.minimise(self.policy_loss(draw(), z))}

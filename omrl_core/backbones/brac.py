@@ -16,13 +16,15 @@ from torch.nn.functional import softplus
 from omrl_core.backbones.base import Backbone, Critic
 from omrl_core.compute.batch import Batch, Draw, Metrics
 from omrl_core.compute.layers import MLP, mean
-from omrl_core.compute.optim import Adam, frozen_copy, track
+from omrl_core.compute.optim import Adam, frozen_copy, soft_update
 from omrl_core.compute.policy import HALF_LOG_2PI, Policy, Sample
+from omrl_core.compute.speedups import ALL_SPEEDUPS
 from omrl_core.compute.streams import Streams
 from omrl_core.resolve import Count, Fraction, Positive, Weight
 
 
 class Brac(Backbone):
+    speedups = ALL_SPEEDUPS
     alpha: Tensor
 
     def __init__(
@@ -108,10 +110,10 @@ class Brac(Backbone):
         q = self.q.lowest(batch.obs, chosen.action, fixed_z)
         soft_value = q - self.temperature * chosen.log_prob
 
-        policy = self.policy_optimiser.descend(self.policy_loss(chosen, soft_value, delta))
+        policy = self.policy_optimiser.minimise(self.policy_loss(chosen, soft_value, delta))
         soft_value, delta = soft_value.detach(), delta.detach()
-        critic = self.critic_optimiser.descend(self.critic_loss(batch, z, soft_value, delta))
-        track(self.v_target, self.v, self.target_rate)
+        critic = self.critic_optimiser.minimise(self.critic_loss(batch, z, soft_value, delta))
+        soft_update(self.v_target, self.v, self.target_rate)
         divergence = mean(delta)
         if self.alpha_lr:
             excess = (divergence - self.target_divergence)[:, None, None]
@@ -126,4 +128,4 @@ class Brac(Backbone):
                 batch = draw()
                 with torch.no_grad():
                     chosen = self.policy.sample(batch.obs, z, self.rng)
-            self.dual_optimiser.descend(self.dual_loss(batch, z, chosen))
+            self.dual_optimiser.minimise(self.dual_loss(batch, z, chosen))

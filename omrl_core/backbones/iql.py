@@ -9,8 +9,9 @@ from torch import Tensor
 from omrl_core.backbones.base import Backbone, Critic
 from omrl_core.compute.batch import Batch, Draw, Metrics
 from omrl_core.compute.layers import MLP, mean
-from omrl_core.compute.optim import Adam, frozen_copy, track
+from omrl_core.compute.optim import Adam, frozen_copy, soft_update
 from omrl_core.compute.policy import HALF_LOG_2PI, Policy
+from omrl_core.compute.speedups import ALL_SPEEDUPS
 from omrl_core.compute.streams import Streams
 from omrl_core.resolve import Count, Fraction, Positive, Weight
 
@@ -19,6 +20,8 @@ MIN_LOG_STD = -5
 
 
 class Iql(Backbone):
+    speedups = ALL_SPEEDUPS
+
     def __init__(
         self,
         policy: Policy,
@@ -63,7 +66,7 @@ class Iql(Backbone):
     def update(self, draw: Draw, z: Tensor, step: int) -> Metrics:
         batch = draw()
         advantage = self.advantage(batch, z.detach())
-        critic = self.critic_optimiser.descend(self.critic_loss(batch, z, advantage))
+        critic = self.critic_optimiser.minimise(self.critic_loss(batch, z, advantage))
         loss = self.policy_loss(batch, z.detach(), advantage.detach())
-        track(self.q_target, self.q, self.target_rate)
-        return {"critic_loss": critic, "policy_loss": self.policy_optimiser.descend(loss)}
+        soft_update(self.q_target, self.q, self.target_rate)
+        return {"critic_loss": critic, "policy_loss": self.policy_optimiser.minimise(loss)}

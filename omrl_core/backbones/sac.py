@@ -13,13 +13,16 @@ from torch import Tensor, nn
 from omrl_core.backbones.base import Backbone, Critic
 from omrl_core.compute.batch import Batch, Draw, Metrics
 from omrl_core.compute.layers import mean
-from omrl_core.compute.optim import Adam, frozen_copy, track
+from omrl_core.compute.optim import Adam, frozen_copy, soft_update
 from omrl_core.compute.policy import Policy, Sample
+from omrl_core.compute.speedups import ALL_SPEEDUPS
 from omrl_core.compute.streams import Streams
 from omrl_core.resolve import Count, Fraction, Positive, Weight
 
 
 class Sac(Backbone):
+    speedups = ALL_SPEEDUPS
+
     def __init__(
         self,
         policy: Policy,
@@ -75,16 +78,16 @@ class Sac(Backbone):
 
     def update(self, draw: Draw, z: Tensor, step: int) -> Metrics:
         batch = draw()
-        metrics = {"critic_loss": self.critic_optimiser.descend(self.critic_loss(batch, z))}
+        metrics = {"critic_loss": self.critic_optimiser.minimise(self.critic_loss(batch, z))}
         if self.kind(step):
             metrics["policy_loss"] = self.update_policy(batch, z.detach())
-        track(self.q_target, self.q, self.target_rate)
+        soft_update(self.q_target, self.q, self.target_rate)
         return metrics
 
     def update_policy(self, batch: Batch, z: Tensor) -> Tensor:
         chosen = self.policy.sample(batch.obs, z, self.rng)
-        loss = self.policy_optimiser.descend(self.policy_loss(batch, z, chosen))
+        loss = self.policy_optimiser.minimise(self.policy_loss(batch, z, chosen))
         if self.learn_temperature:  # towards an entropy of -dim(a)
             excess = self.policy.act - chosen.log_prob.detach()
-            self.temperature_optimiser.descend(mean(self.log_temperature * excess))
+            self.temperature_optimiser.minimise(mean(self.log_temperature * excess))
         return loss

@@ -8,13 +8,16 @@ from torch import Tensor
 from omrl_core.backbones.base import Backbone, Critic
 from omrl_core.compute.batch import Batch, Draw, Metrics
 from omrl_core.compute.layers import mean
-from omrl_core.compute.optim import Adam, frozen_copy, track
+from omrl_core.compute.optim import Adam, frozen_copy, soft_update
 from omrl_core.compute.policy import Policy
+from omrl_core.compute.speedups import ALL_SPEEDUPS
 from omrl_core.compute.streams import Streams
 from omrl_core.resolve import Count, Fraction, Positive, Weight
 
 
 class Td3Bc(Backbone):
+    speedups = ALL_SPEEDUPS
+
     def __init__(
         self,
         policy: Policy,
@@ -61,10 +64,10 @@ class Td3Bc(Backbone):
 
     def update(self, draw: Draw, z: Tensor, step: int) -> Metrics:
         batch = draw()
-        metrics = {"critic_loss": self.critic_optimiser.descend(self.critic_loss(batch, z))}
+        metrics = {"critic_loss": self.critic_optimiser.minimise(self.critic_loss(batch, z))}
         if self.kind(step):
             loss = self.policy_loss(batch, z.detach())
-            metrics["policy_loss"] = self.policy_optimiser.descend(loss)
-            track(self.q_target, self.q, self.target_rate)
-            track(self.policy_target, self.policy, self.target_rate)
+            metrics["policy_loss"] = self.policy_optimiser.minimise(loss)
+            soft_update(self.q_target, self.q, self.target_rate)
+            soft_update(self.policy_target, self.policy, self.target_rate)
         return metrics

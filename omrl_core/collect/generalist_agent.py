@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from omrl_core.collect.policies import LAYERS, Weights, log_std
 from omrl_core.compute.batch import Metrics
 from omrl_core.compute.layers import uniform_parameter
-from omrl_core.compute.optim import Adam, frozen_copy, track
+from omrl_core.compute.optim import Adam, frozen_copy, soft_update
 from omrl_core.compute.policy import HALF_LOG_2PI
 from omrl_core.compute.replay import Execution
 from omrl_core.compute.streams import Streams
@@ -143,10 +143,12 @@ class Agent(nn.Module):
         inputs, action, returns, later, discount = self.rows.split(self.columns, -1)
         inputs, later = ((x - self.centre) / self.spread for x in (inputs, later))
         loss = self.critic_loss(inputs, action, returns, later, discount)
-        metrics = {"critic_loss": self.critic_optimiser.descend(loss)}
+        metrics = {"critic_loss": self.critic_optimiser.minimise(loss)}
         if (critic := self.kind(step)) is not None:
-            metrics["policy_loss"] = self.policy_optimiser.descend(self.policy_loss(inputs, critic))
-        track(self.q_target, self.q, self.settings.target_rate)
+            metrics["policy_loss"] = self.policy_optimiser.minimise(
+                self.policy_loss(inputs, critic)
+            )
+        soft_update(self.q_target, self.q, self.settings.target_rate)
         return metrics
 
     def kind(self, step: int) -> int | None:

@@ -1,19 +1,48 @@
 """Choosing the device, and what it can do."""
 
+import logging
+
 import torch
 
 from omrl_core.errors import OmrlError
 
 
 def choose(device: str) -> str:
-    """`auto` is CUDA where there is a GPU."""
-    if device == "auto":
-        return "cuda" if torch.cuda.is_available() else "cpu"
-    if device.startswith("cuda") and not torch.cuda.is_available():
+    """`auto` is CUDA where a GPU runs torch's kernels. Where one cannot, the log says why."""
+    if device != "auto" and not device.startswith("cuda"):
+        return device
+    wanted = "cuda" if device == "auto" else device
+    if not (torch.cuda.is_available() or torch.cuda.device_count()):
+        if device == "auto":
+            return "cpu"
         raise OmrlError(
-            "device: 'cuda' was asked for, but torch finds no GPU. Use 'auto' or 'cpu'."
+            f"device: '{device}' was asked for, but torch finds no GPU. Use 'auto' or 'cpu'."
         )
-    return device
+    try:
+        _probe(wanted)
+    except RuntimeError as error:
+        cause = str(error).strip().partition("\n")[0]
+        fault = f"torch (CUDA {torch.version.cuda}) cannot run on the GPU: {cause} {_remedy(cause)}"
+        if device != "auto":
+            raise OmrlError(f"device: {fault}") from None
+        logging.getLogger("omrl").warning(f"Using the CPU, because {fault}")
+        return "cpu"
+    return wanted
+
+
+def _probe(device: str) -> None:
+    """A GPU can be listed and yet lack a driver or kernels for this build."""
+    x = torch.ones(2, 2, device=device)
+    (x @ x).sum().item()
+
+
+def _remedy(cause: str) -> str:
+    if any(sign in cause.lower() for sign in ("memory", "alloc", "busy", "ordinal")):
+        return "Free the GPU, or choose another with CUDA_VISIBLE_DEVICES."
+    return (
+        "CUDA 13 needs driver 580 or newer, and a GPU newer than the V100. Update the driver, or "
+        "install torch's build for CUDA 12.6; see docs/gpu.md."
+    )
 
 
 def has_bfloat16(device: str) -> bool:

@@ -2,9 +2,12 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
+from operator import itemgetter
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -12,12 +15,16 @@ from torch import Tensor, nn
 from omrl_core.compute.batch import Metrics
 from omrl_core.compute.optim import Adam
 from omrl_core.compute.replay import Execution, Kind, Update, replayed
-from omrl_core.compute.resume import Resume, detached, section
+from omrl_core.compute.resume import Resume
+from omrl_core.compute.seeding import seeded
+from omrl_core.compute.state import capture, evaluating, restore
 from omrl_core.compute.streams import Streams
-from omrl_core.errors import OmrlError
+from omrl_core.compute.tensors import detached, section
+from omrl_core.errors import Diverged, OmrlError
 
 # A phase runs in this many stretches. Only between them does the loop read values back from the
-# device, change learning rates, log, take snapshots and save.
+# device, change learning rates, log, take snapshots and save. Each reseeds every generator from
+# its first step, so resuming needs no generator's state.
 STRETCHES = 50
 
 Report = Callable[[str, int, Metrics], None]  # told the phase, the step and a stretch's means
@@ -30,6 +37,7 @@ class Phase:
     update: Update  # given the step's number
     anneal: bool = False  # lower the learning rates to zero along a cosine
     kind: Kind = lambda step: None  # all that `update` makes of the step's number; see `replayed`
+    beside: bool = False  # take turns with the phase before, so that they advance together
 
 
 @dataclass
@@ -38,6 +46,15 @@ class History:
 
     log: dict[str, Tensor] = field(default_factory=dict)  # [P]: the mean over a stretch
     snapshots: dict[str, Tensor] = field(default_factory=dict)
+
+    def rows(self, phases: Sequence[Phase], member: int) -> list[dict[str, Any]]:
+        """One member's log, phase by phase."""
+        order, rows = [phase.name for phase in phases], list[dict[str, Any]]()
+        for key, values in self.log.items():
+            phase, step, metric = key.split("/", 2)
+            value = float(values[member])
+            rows.append({"phase": phase, "step": int(step), "metric": metric, "value": value})
+        return sorted(rows, key=lambda row: (order.index(row["phase"]), row["step"], row["metric"]))
 
 
 def fit(
@@ -52,38 +69,75 @@ def fit(
     report: Report = lambda phase, step, metrics: None,
 ) -> History:
     """Run the phases, keeping `snapshots` evenly spaced exports from the one named policy."""
+    if len({phase.name for phase in phases if "/" not in phase.name}) < len(phases):
+        raise OmrlError("a learner's phases need different names, without a slash.")
     optimisers = [module for module in learner.modules() if isinstance(module, Adam)]
     resume, history, done, resumed = Resume(scratch), History(), 0, 0
     if saved := resume.load():
-        learner.load_state_dict(section(saved, "learner/"))
+        restore(learner, section(saved, "learner/"))
         history = History(section(saved, "log/"), section(saved, "snapshots/"))
         resumed = int(saved["done"])
 
     def state() -> dict[str, Tensor]:
-        parts = {"learner": learner.state_dict(), **vars(history)}
+        parts = {"learner": capture(learner), **vars(history)}
         named = {f"{name}/{k}": v for name, part in parts.items() for k, v in part.items()}
         return {"done": torch.tensor(done), **named}
 
-    for phase in phases:
-        update = replayed(phase.update, phase.kind, range(phase.steps), learner, rng, execution)
-        ends = _marks(phase.steps, STRETCHES)
-        due = {ends[i - 1] for i in _marks(len(ends), snapshots + 1)[:-1]}
-        for start, end in zip([0, *ends], ends, strict=False):
-            done += end - start
-            if done <= resumed:
-                continue
-            rng.restart(f"{phase.name} {start}")
-            for optimiser in optimisers:
-                optimiser.anneal(_cosine(start / phase.steps) if phase.anneal else 1.0)
-            means = _stretch(phase.name, update, range(start, end), rng.seeds)
-            report(phase.name, end, means)
-            for metric, value in means.items():
-                history.log[f"{phase.name}/{end}/{metric}"] = value
-            if phase.name == "policy" and end in due:
-                history.snapshots |= detached(export().state_dict(), f"{end}/")
-            resume.offer(state)
-            progress(done / sum(phase.steps for phase in phases))
+    updates = {
+        p.name: replayed(_logged(p, rng), p.kind, range(p.steps), learner, rng, execution)
+        for p in phases
+    }
+    for phase, start, end in _stretches(phases):
+        done += end - start
+        if done <= resumed:
+            continue
+        rng.restart(f"{phase.name} {start}")
+        for optimiser in optimisers:
+            optimiser.anneal(_cosine(start / phase.steps) if phase.anneal else 1.0)
+        with seeded(rng.seeds[0], f"{phase.name} {start}", rng.device):
+            means = _run(phase.name, updates[phase.name], range(start, end), rng.seeds)
+            if phase.name == "policy" and end in _snapshot_steps(phase.steps, snapshots):
+                with evaluating(learner):
+                    history.snapshots |= detached(export().state_dict(), f"{end}/")
+        if end == phase.steps:
+            del updates[phase.name]  # and its recordings' memory
+        history.log |= {f"{phase.name}/{end}/{metric}": mean for metric, mean in means.items()}
+        report(phase.name, end, means)
+        resume.offer(state)
+        progress(done / sum(phase.steps for phase in phases))
     return history
+
+
+def _stretches(phases: Sequence[Phase]) -> list[tuple[Phase, int, int]]:
+    """Each stretch's phase, first step and end, in the order that they run."""
+    placed, stage = [], 0
+    for phase in phases:
+        stage += not phase.beside
+        for start, end in pairwise([0, *_marks(phase.steps, STRETCHES)]):
+            placed.append(((stage, start / phase.steps, not phase.beside), (phase, start, end)))
+    return [stretch for _, stretch in sorted(placed, key=itemgetter(0))]
+
+
+def _snapshot_steps(steps: int, snapshots: int) -> set[int]:
+    ends = _marks(steps, STRETCHES)
+    return {ends[i - 1] for i in _marks(len(ends), snapshots + 1)[:-1]}
+
+
+def _logged(phase: Phase, rng: Streams) -> Update:
+    """The phase's update, with each number that it returns as a detached tensor [P]."""
+
+    def update(step: int) -> Metrics:
+        metrics = phase.update(step)
+        if isinstance(metrics, Mapping):
+            values = {k: torch.as_tensor(v, device=rng.device) for k, v in metrics.items()}
+            if all(value.numel() == rng.members for value in values.values()):
+                return {k: v.detach().flatten().float().clone() for k, v in values.items()}
+        raise OmrlError(
+            f"an update of phase '{phase.name}' must return a dict with one number per seed under "
+            "each name, such as {'loss': loss}."
+        )
+
+    return update
 
 
 def _marks(total: int, parts: int) -> list[int]:
@@ -95,7 +149,7 @@ def _cosine(fraction: float) -> float:
     return (1 + math.cos(math.pi * fraction)) / 2
 
 
-def _stretch(phase: str, update: Update, steps: range, seeds: Sequence[int]) -> Metrics:
+def _run(phase: str, update: Update, steps: range, seeds: Sequence[int]) -> Metrics:
     """Run some steps, and return each metric's mean over them."""
     series: dict[str, dict[int, Tensor]] = defaultdict(dict)
     for step in steps:
@@ -109,7 +163,7 @@ def _stretch(phase: str, update: Update, steps: range, seeds: Sequence[int]) -> 
     ]
     if faults:
         step, seed, metric = min(faults)
-        raise OmrlError(
+        raise Diverged(
             f"seed {seed} diverged at step {step} of phase '{phase}': {metric} is not finite. "
             "Lower the learning rate or the reward scale."
         )

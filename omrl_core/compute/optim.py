@@ -8,6 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.optim.adam import adam
 
+from omrl_core.compute.speedups import ALL_SPEEDUPS
+
 Net = TypeVar("Net", bound=nn.Module)
 
 
@@ -21,6 +23,7 @@ class Adam(nn.Module):
     mean: Tensor
     square: Tensor
     steps: Tensor
+    speedups = ALL_SPEEDUPS
 
     def __init__(self, parameters: Iterable[Tensor], lr: float) -> None:
         super().__init__()
@@ -38,8 +41,8 @@ class Adam(nn.Module):
     def anneal(self, share: float) -> None:
         self.rate.fill_(share * self.lr)
 
-    def descend(self, loss: Tensor) -> Tensor:
-        descend(loss, [self])
+    def minimise(self, loss: Tensor) -> Tensor:
+        minimise(loss, [self])
         return loss.detach()
 
     def step(self, grads: list[Tensor]) -> None:
@@ -64,7 +67,7 @@ class Adam(nn.Module):
         return torch.cat([*(tensor.flatten() for tensor in tensors), self.padding])
 
 
-def descend(loss: Tensor, optimisers: Sequence[Adam]) -> None:
+def minimise(loss: Tensor, optimisers: Sequence[Adam]) -> None:
     """One step down each member's `loss` [P]. No other weight's gradient is computed."""
     trained = [parameter for optimiser in optimisers for parameter in optimiser.trained]
     grads = iter(torch.autograd.grad(loss.sum(), trained, materialize_grads=True))
@@ -77,7 +80,7 @@ def frozen_copy(net: Net) -> Net:
 
 
 @torch.no_grad()
-def track(target: nn.Module, source: nn.Module, rate: float) -> None:
+def soft_update(target: nn.Module, source: nn.Module, rate: float) -> None:
     """Move a target network part of the way to its source."""
     for old, new in zip(target.parameters(), source.parameters(), strict=True):
         old.lerp_(new, rate)

@@ -4,9 +4,11 @@ import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from safetensors.torch import load_file, save_file
 from torch import Tensor
 
+from omrl_core.compute.tensors import detached as detached
+from omrl_core.compute.tensors import load_file, save_file
+from omrl_core.compute.tensors import section as section
 from omrl_core.files import staged
 
 
@@ -30,12 +32,3 @@ class Resume:
                 save_file(detached(state()), draft)
             end = time.monotonic()
             self.due = end + max(self.interval, 20 * (end - start) * bool(self.interval))
-
-
-def detached(state: Mapping[str, Tensor], prefix: str = "") -> dict[str, Tensor]:
-    """Contiguous CPU copies that share no memory, as safetensors needs."""
-    return {prefix + k: v.detach().to("cpu", copy=True).contiguous() for k, v in state.items()}
-
-
-def section(state: Mapping[str, Tensor], prefix: str) -> dict[str, Tensor]:
-    return {k.removeprefix(prefix): v for k, v in state.items() if k.startswith(prefix)}

@@ -13,10 +13,9 @@ from typing import Any
 import torch
 from torch import Tensor, UntypedStorage
 from torch._ops import OpOverload
-from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from omrl_core.errors import OmrlError
+from omrl_core.compute.static import NoReading, StaticKernels
 
 aten = torch.ops.aten
 Kernel = Callable[[], object]
@@ -27,7 +26,7 @@ _SHAPE_ONLY = aten.ones_like, aten.zeros_like, aten.empty_like, aten.new_zeros, 
 _ARITHMETIC = {getattr(aten, name): getattr(torch, name) for name in ("add", "sub", "mul", "div")}
 
 
-class Tape(TorchDispatchMode):
+class Tape(StaticKernels):
     """Calling it repeats `function`, and overwrites the tensor that the last call returned."""
 
     def __init__(self, function: Callable[[], Tensor]) -> None:
@@ -37,7 +36,7 @@ class Tape(TorchDispatchMode):
         self._places: dict[int, UntypedStorage] = {}
         self._constants: dict[int, UntypedStorage] = {}
         self._spare: dict[int, list[UntypedStorage]] = defaultdict(list)  # places, by size
-        with self:
+        with NoReading(), self:
             result = function()
         self.result = self._twin(result)
 
@@ -47,19 +46,10 @@ class Tape(TorchDispatchMode):
                 kernel()
         return self.result
 
-    @classmethod
-    def _should_skip_dynamo(cls) -> bool:
-        return False  # importing it takes longer than a short training saves
-
     def __torch_dispatch__(
         self, op: OpOverload, types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
-        if torch.Tag.data_dependent_output in op.tags:
-            raise OmrlError(
-                "execution: an update reads a tensor's value into Python, so it cannot be "
-                "replayed. Use `torch.where` in place of `if` and `.item()`, or `execution: eager`."
-            )
-        result = op(*args, **kwargs)
+        result = super().__torch_dispatch__(op, types, args, kwargs)
         given = _tensors((args, kwargs))
         made = [tensor for tensor in _tensors(result) if _id(tensor) not in map(_id, given)]
         if op._schema.is_mutable and torch.Tag.inplace_view not in op.tags:
@@ -122,8 +112,9 @@ def _bound(op: OpOverload, args: Any, kwargs: Any, outs: list[Tensor]) -> Kernel
     if form := _writing(op):
         names = [parameter.name for parameter in form._schema.arguments if parameter.is_out]
         settings = {name: value for name, value in kwargs.items() if name not in _LAYOUT}
-        return partial(form._op, *args, **settings, **dict(zip(names, outs, strict=True)))
-    return lambda: torch._foreach_copy_(outs, tree_leaves(op(*args, **kwargs)))
+        if len(names) == len(outs):  # a gradient that is not asked for leaves a gap
+            return partial(form._op, *args, **settings, **dict(zip(names, outs, strict=True)))
+    return lambda: torch._foreach_copy_(outs, _tensors(op(*args, **kwargs)))
 
 
 @cache

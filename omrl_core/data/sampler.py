@@ -1,14 +1,20 @@
 """The training tasks' data on the device, and batches drawn from it."""
 
+from functools import cached_property
+from typing import Literal, TypeVar
+
 import numpy as np
 import torch
 from torch import Tensor
 
-from omrl_core.compute.batch import Batch
+from omrl_core.compute.batch import Batch, Windows
 from omrl_core.compute.normaliser import Normaliser
 from omrl_core.compute.streams import Streams
 from omrl_core.data.dataset import Dataset
 from omrl_core.types import Array
+
+Pad = Literal["right", "left"]
+Drawn = TypeVar("Drawn", Batch, Windows)
 
 
 class Sampler:
@@ -78,6 +84,35 @@ class Sampler:
         steps = torch.arange(n, device=tasks.device) * lengths + self.rng.below(lengths, count, 1)
         return self.starts[episodes][..., None] + steps // n
 
+    def beginnings(self, tasks: Tensor, n: int) -> Tensor:
+        """The first rows of n independent episodes of each task."""
+        offsets = self.rng.below(self.episode_count[tasks][..., None], tasks.shape[1], n)
+        return self.starts[self.first_episode[tasks][..., None] + offsets]
+
+    def windows(
+        self, rows: Tensor, length: int, pad: Pad = "right", critic: bool = False
+    ) -> Windows:
+        """The `length` steps from each row on, padded where its episode ends sooner.
+
+        With `critic`, the rewards are those of `batch`.
+        """
+        episodes, rows = take(self.episode, rows)[..., None], rows[..., None]
+        first = take(self.starts, episodes)
+        real = (first + take(self.lengths, episodes) - rows).clamp(max=length)
+        offsets = torch.arange(length, device=rows.device) - (length - real) * (pad == "left")
+        mask = (offsets >= 0) & (offsets < real)
+        rows = rows + offsets * mask
+        steps = self.batch(rows) if critic else self.context(rows)
+        parts = *steps, mask, rows - first, take(self.returns_to_go, rows)
+        return Windows(*(x * (mask[..., None] if x.ndim > mask.ndim else mask) for x in parts))
+
+    @cached_property
+    def returns_to_go(self) -> Tensor:
+        """For each row, the sum of its episode's rewards from that row on."""
+        episodes = np.split(self.dataset.rewards, self.dataset.starts[1:])
+        sums = [rewards[::-1].cumsum(dtype=np.float64)[::-1] for rewards in episodes]
+        return self.tensor(np.concatenate(sums).astype(np.float32))
+
     def context(self, rows: Tensor) -> Batch:
         return self._gather(rows, self.rewards)
 
@@ -93,6 +128,46 @@ class Sampler:
             take(self.obs, before + 1),
             take(self.done, rows),
         )
+
+
+class Data:
+    """The sampler as a plain learner sees it, with no seed axis. `tasks` is always [T]."""
+
+    def __init__(self, sampler: Sampler) -> None:
+        self.sampler, self.dataset, self.spec = sampler, sampler.dataset, sampler.spec
+        self.task_count, self.normaliser = sampler.task_count, sampler.normaliser
+        self.rng, self.device = sampler.rng, sampler.rng.device
+
+    def every_task(self) -> Tensor:
+        return self.sampler.every_task()[0]
+
+    def tasks(self, n: int, repeats: bool = False) -> Tensor:
+        """Without `repeats`, n distinct tasks, or all of them if there are fewer."""
+        return self.sampler.tasks(n, repeats)[0]
+
+    def context(self, tasks: Tensor, n: int) -> Batch:
+        """[T, n] independent transitions, with the rewards that an agent observes."""
+        return _alone(self.sampler.context(self.sampler.anywhere(tasks[None], n)))
+
+    def batch(self, tasks: Tensor, n: int) -> Batch:
+        """The same, with the rewards that the learner's critic may see."""
+        return _alone(self.sampler.batch(self.sampler.anywhere(tasks[None], n)))
+
+    def windows(
+        self, tasks: Tensor, n: int, length: int, pad: Pad = "right", critic: bool = False
+    ) -> Windows:
+        """[T, n, length] steps. Each window starts at a uniformly drawn step of its task's data."""
+        rows = self.sampler.anywhere(tasks[None], n)
+        return _alone(self.sampler.windows(rows, length, pad, critic))
+
+    def episodes(self, tasks: Tensor, n: int) -> Windows:
+        """[T, n, horizon] steps: whole episodes."""
+        rows = self.sampler.beginnings(tasks[None], n)
+        return _alone(self.sampler.windows(rows, self.spec.horizon))
+
+
+def _alone(drawn: Drawn) -> Drawn:
+    return type(drawn)(*(part[0] for part in drawn))
 
 
 def take(table: Tensor, rows: Tensor) -> Tensor:

@@ -11,23 +11,25 @@ import torch
 from torch import Tensor, nn
 
 from omrl_core.agents.base import Agent
-from omrl_core.agents.latent import LatentAgent
+from omrl_core.agents.context import ContextAgent
 from omrl_core.compute.batch import Batch, Metrics
 from omrl_core.compute.layers import mean
 from omrl_core.compute.loop import Phase
 from omrl_core.compute.optim import Adam
+from omrl_core.compute.speedups import ALL_SPEEDUPS
 from omrl_core.data.sampler import Sampler
-from omrl_core.learners.base import Learner, Options
+from omrl_core.learners.base import BatchedLearner, Options
 from omrl_core.objectives.base import Encoding, Objective
-from omrl_core.resolve import Count, Natural, Positive, load
+from omrl_core.resolve import Count, Natural, Positive
 
 SHIFT_PERIOD = 20  # encoder updates between measurements of the representation shift
 PRIOR_CONTEXT = 1024  # transitions that embed each training task for the prior
 
 
-class ContextLearner(Learner):
-    produces: ClassVar[type[Agent]] = LatentAgent
-    agent: LatentAgent
+class ContextLearner(BatchedLearner):
+    speedups = ALL_SPEEDUPS
+    produces: ClassVar[type[Agent]] = ContextAgent
+    agent: ContextAgent
     tasks: Tensor
 
     def __init__(
@@ -63,8 +65,7 @@ class ContextLearner(Learner):
         self.encoder = self.agent.encoder
         self.weights = {name: part["weight"] for name, part in objectives.items()}
         self.objectives: dict[str, Objective] = {
-            name: load(part["use"])(data, self.encoder, **part["options"])
-            for name, part in objectives.items()
+            name: self.make(part, data, self.encoder) for name, part in objectives.items()
         }
         self.objective_modules = nn.ModuleList(self.objectives.values())
         # The critic trains CORRO's attention; the objectives train the rest of the encoder.
@@ -77,9 +78,9 @@ class ContextLearner(Learner):
         self.register_buffer("tasks", data.tasks(tasks, repeat_tasks).clone())
         self.fixed_contexts = self.draw_context(self.tasks)
 
-    def make_agent(self, encoder: Options, policy: Options) -> LatentAgent:
+    def make_agent(self, encoder: Options, policy: Options) -> ContextAgent:
         count = self.data.task_count
-        return LatentAgent(self.data.spec, self.rng, tasks=count, encoder=encoder, policy=policy)
+        return ContextAgent(self.data.spec, self.rng, tasks=count, encoder=encoder, policy=policy)
 
     def phases(self) -> list[Phase]:
         return [
@@ -112,7 +113,7 @@ class ContextLearner(Learner):
         metrics = {f"{name}_loss": loss.detach() for name, loss in losses.items()}
         before = self.fixed_embeddings() if count % SHIFT_PERIOD == 0 else None
         total = torch.stack([self.weights[name] * loss for name, loss in losses.items()]).sum(0)
-        self.encoder_optimiser.descend(total)
+        self.encoder_optimiser.minimise(total)
         if before is not None:
             metrics["representation_shift"] = mean((self.fixed_embeddings() - before).norm(dim=-1))
         return each.detach(), metrics
@@ -129,7 +130,7 @@ class ContextLearner(Learner):
 
     @torch.no_grad()
     def fixed_embeddings(self) -> Tensor:
-        return self.encoder.pool(self.encoder.embed(self.fixed_contexts, noisy=False))
+        return self.encoder.pool(self.encoder.embed_exactly(self.fixed_contexts))
 
     def next_context(self, step: int) -> Batch:
         if self.new_tasks(step):
@@ -144,13 +145,7 @@ class ContextLearner(Learner):
 
     @torch.no_grad()
     def task_embeddings(self) -> Tensor:
-        """[P, training tasks, Z]."""
+        """[P, training tasks, Z]: the prior q(z), as in line 4 of GCC's Algorithm 1."""
         groups = self.data.every_task().split(16, 1)
         contexts = (self.data.context(self.data.anywhere(g, PRIOR_CONTEXT)) for g in groups)
         return torch.cat([self.encoder(context) for context in contexts], 1)
-
-    def export(self) -> Agent:
-        """Line 4 of GCC's Algorithm 1: the prior q(z) is one embedding per training task."""
-        self.rng.restart("prior")
-        self.agent.embeddings.copy_(self.task_embeddings())
-        return super().export()

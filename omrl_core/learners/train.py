@@ -4,14 +4,16 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from omrl_core.agents.checkpoint import Checkpoint
+from omrl_core.agents.checkpoint import Checkpoint, stored_config
 from omrl_core.compute.device import choose, has_bfloat16
 from omrl_core.compute.layers import use_bfloat16
 from omrl_core.compute.loop import fit
+from omrl_core.compute.seeding import seeded
 from omrl_core.compute.streams import Streams
 from omrl_core.data.dataset import Dataset
-from omrl_core.data.sampler import Sampler
-from omrl_core.learners.base import Learner, Options
+from omrl_core.data.sampler import Data, Sampler
+from omrl_core.errors import OmrlError
+from omrl_core.learners.base import BatchedLearner, Learner, Options, allows, critic_reward
 from omrl_core.learners.watch import watching
 from omrl_core.resolve import load
 
@@ -22,9 +24,18 @@ class Trained(NamedTuple):
 
 
 def build(dataset: Dataset, recipe: Options, seeds: Sequence[int], device: str = "cpu") -> Learner:
-    """`recipe` comes from `presets.recipes.learner`."""
-    data = Sampler(dataset, Streams(seeds, device), recipe["normalise"], recipe["dense_critic"])
-    learner = load(recipe["use"])(data, **recipe["options"])
+    """`recipe` comes from `presets.recipes.learner`. Only a batched learner takes several seeds."""
+    kind, rng = load(recipe["use"]), Streams(seeds, device)
+    sampler = Sampler(dataset, rng, recipe["normalise"], critic_reward(recipe) == "dense")
+    with seeded(seeds[0], "build", rng.device):
+        if issubclass(kind, BatchedLearner):
+            learner = kind(sampler, **recipe["options"])
+        else:
+            with rng.device:
+                learner = kind(Data(sampler), **recipe["options"]).to(rng.device)
+    if not isinstance(getattr(learner, "agent", None), kind.produces):
+        raise OmrlError(f"{recipe['use']} must set self.agent to a {kind.produces.__name__}.")
+    stored_config(learner.agent)  # refuse now, not after the training
     if recipe["bfloat16"] and has_bfloat16(device):
         use_bfloat16(learner)
     return learner
@@ -39,36 +50,35 @@ def train(
     progress: Callable[[float], None] = lambda fraction: None,
     watch: Mapping[int, Path] | None = None,
 ) -> list[Trained]:
-    """Train the seeds together, as one batched network, on every task of `dataset`."""
-    learner = build(dataset, recipe, seeds, choose(device))
-    phases, snapshots = learner.phases(), recipe["snapshots"]
-    with watching(watch, seeds) as report:
-        how = recipe["execution"]
-        history = fit(
-            learner, phases, learner.rng, learner.export, snapshots, scratch, progress, how, report
-        )
-    agent, meta = learner.export(), dataset.meta
-    source: dict[str, Any] = {
-        "family": meta.family,
-        "quality": meta.quality,
-        "task_ids": meta.task_ids,
-        "environment": meta.environment,
-        "tasks": meta.tasks,
-        "families": meta.families,
-    }
-    source["task_seed"] = meta.provenance.get("task_seed")
-    order = [phase.name for phase in phases]
-    keys = sorted(
-        (order.index(phase), int(step), metric)
-        for phase, step, metric in (key.split("/") for key in history.log)
-    )
+    """Train on every task of `dataset`: the seeds as one network if the learner allows, or in turn.
+
+    `scratch` outlives a kill, and `watch` gives each seed's TensorBoard folder.
+    """
+    device = choose(device)
+    groups = [list(seeds)] if allows(recipe, "batch") else [[seed] for seed in seeds]
     results = []
-    for member, seed in enumerate(seeds):
-        training = {**source, "seed": seed, "recipe": recipe}
-        rows = [{"phase": order[i], "step": step, "metric": metric} for i, step, metric in keys]
-        for row in rows:
-            row["value"] = float(history.log["{phase}/{step}/{metric}".format(**row)][member])
-        results.append(
-            Trained(Checkpoint.of_member(agent, history.snapshots, member, training), rows)
-        )
+    for index, group in enumerate(groups):
+
+        def advance(fraction: float, index: int = index) -> None:
+            progress((index + fraction) / len(groups))
+
+        learner = build(dataset, recipe, group, device)
+        # Named by its seeds, so that no other group takes this one's state for its own.
+        own = scratch and scratch / f"seeds-{'-'.join(map(str, group))}"
+        phases = learner.phases()
+        with watching(watch, group) as report:
+            settings = recipe["snapshots"], own, advance, recipe["execution"], report
+            history = fit(learner, phases, learner.rng, learner.export, *settings)
+        with seeded(group[0], "export", learner.rng.device):
+            agent = learner.eval().export()
+        for member, seed in enumerate(group):
+            training = {**_source(dataset), "seed": seed, "recipe": recipe}
+            checkpoint = Checkpoint.of_member(agent, history.snapshots, member, training)
+            results.append(Trained(checkpoint, history.rows(phases, member)))
     return results
+
+
+def _source(dataset: Dataset) -> dict[str, Any]:
+    facts = "family", "quality", "task_ids", "environment", "tasks", "families"
+    task_seed = dataset.meta.provenance.get("task_seed")
+    return {name: getattr(dataset.meta, name) for name in facts} | {"task_seed": task_seed}

@@ -5,15 +5,19 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML
+import yaml  # type: ignore[import-untyped]
 
 Settings = dict[str, Any]
+
+
+def read(path: Path) -> Settings:
+    return yaml.safe_load(path.read_bytes())
 
 
 @cache
 def builtin(name: str) -> Settings:
     """One of the YAML files beside this module."""
-    return YAML(typ="safe").load(Path(__file__).with_name(f"{name}.yaml"))
+    return read(Path(__file__).with_name(f"{name}.yaml"))
 
 
 def merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> Settings:

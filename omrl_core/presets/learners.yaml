@@ -1,4 +1,5 @@
-# The built-in learners. Each has layers as in collect.yaml, applied after those of its `base`.
+# What learners share. Each method's own are in methods/<name>/presets.yaml, under `learners`.
+# A learner has layers as in collect.yaml, applied after those of its `base`.
 # Options not set here have the defaults in their component's signature, which are the papers'.
 #
 #   learner        which class trains; its options stand at the top level
@@ -59,7 +60,8 @@ policy:
     td3bc: {discount: 0.7, target_rate: 0.05}
     iql: {discount: 0.7, target_rate: 0.05}
   fast point replay: {brac: {alpha: 0.03}}  # broad data lets the critic lead
-  fast ant-dir replay: {steps: 8000, batch: 16}
+  fast ant-dir replay: &ant {steps: 8000, batch: 16}
+  fast ant-dir-pearl replay: *ant
   fast expert:
     td3bc: {alpha: 0.1}  # narrow data cannot tell the critic about other actions
 
@@ -74,8 +76,9 @@ context:
     tasks_period: 200
     context: trajectory
     encoder: {latent: 5, width: 64, depth: 2, inputs: [obs, actions, rewards, next_obs, done], noise: true}
-  paper retro humanoid-dir:
+  paper retro humanoid-dir: &humanoid
     encoder: {latent: 64}
+  paper retro humanoid-dir-pearl: *humanoid
   paper retro hopper-param:
     encoder: {latent: 40, width: 128}
   paper retro walker-param:
@@ -91,140 +94,6 @@ context:
   fast retro: {context: trajectory}
   fast locomotion replay: {encoder_lr: 3.0e-3}  # at 5e-4 the losses are far from converged
   fast point: {context_size: null}
-
-focal:
-  base: context
-  all: {objectives: {metric: 1}}
-  paper gcc: {objectives: {metric: 10}}
-  paper gcc metaworld: {objectives: {metric: 1000}}
-
-focal-ensemble:
-  base: focal
-  all: {learner: ensemble}
-  fast: {model_width: 64, model_depth: 2, model_steps: 1500, model_batch: 16, model_lr: 3.0e-3}
-
-classifier:
-  base: context
-  follows: retro
-  all: {objectives: {classifier: 1}}
-
-unicorn:
-  base: context
-  follows: retro
-  all: {objectives: {reconstruction: 1, metric: 0.15}}
-  fast: {encoder: {inputs: [obs, actions, rewards, next_obs]}}
-  paper metaworld: {objectives: {metric: 0.3}}
-  paper cheetah-dir: {objectives: {metric: 0.01}}
-  paper hopper-param: {objectives: {metric: 1.5, reconstruction: {width: 128}}}
-  paper walker-param: {objectives: {metric: 0.7, reconstruction: {width: 128}}}
-
-csro:
-  base: context
-  all: {objectives: {metric: 10, club: 25}}
-  paper gcc: {steps: 105_000, repeat_tasks: true}
-  paper gcc point: {steps: 65_000}
-  paper cheetah-vel: {objectives: {club: 10}}
-  paper humanoid-dir: {objectives: {club: 50}}
-
-corro:
-  base: context
-  follows: retro
-  all:
-    objectives: {infonce: 1}
-    encoder: {inputs: [obs, actions, rewards, next_obs], output: unit, noise: false, attention: true}
-  paper: {pretrain_steps: 200_000}
-  paper point: {objectives: {infonce: {vae_width: 64, vae_latent: 5}}}
-  paper cheetah-vel: {objectives: {infonce: {vae_width: 64, vae_latent: 5}}}
-  fast:
-    pretrain_steps: 600
-    standardise_frozen: true
-    encoder_lr: 1.0e-3
-  # Where tasks' states do not overlap, (s, a) fixes the reward and the generator copies the anchor.
-  fast expert: &noise {objectives: {infonce: {source: noise}}}
-  fast medium: *noise
-
-retro: {base: classifier, all: {encoder_period: 2}}
-retro-focal: {base: focal, follows: retro, all: {encoder_period: 2}}
-retro-unicorn: {base: unicorn, all: {encoder_period: 2}}
-
-classifier-half-lr:
-  base: classifier
-  paper: {encoder_lr: 1.5e-4}
-  fast: {encoder_lr: 2.5e-4}
-  fast locomotion replay: {encoder_lr: 1.5e-3}
-
-# This project's own method has no paper to follow, so both presets are the same.
-gcc-plus:
-  base: any
-  all:
-    learner: goal
-    normalise: true
-    anneal: true
-    steps: 10_000
-    policy: {width: 128, depth: 3}
-    backbone: bc
-    bc: {lr: 3.0e-3, huber: 0.1}
-  point: {steps: 2000, policy: {width: 64}, earliness: 1.5, noise: 0}
-  replay: {elite: 0.1}
-  locomotion replay: {earliness: 1.5}
-
-blind: {base: policy, all: {learner: blind}}
-oracle: {base: policy, all: {learner: oracle}}
-
-macaw:
-  base: any
-  all: {learner: macaw}
-  fast:
-    steps: 2500
-    tasks: 4
-    batch: 128
-    consecutive_inner_batch: false
-    width: 64
-    code: 16
-    discount: 0.95
-    reward_scale: 0.05
-    value_lr: 1.0e-3
-    policy_lr: 1.0e-3
-    rates_lr: 1.0e-2
-  fast point: {steps: 1000, depth: 2, batch: 64}
-
-borel:
-  base: any
-  all: {learner: borel, backbone: sac}
-  paper:
-    policy: {width: 256, depth: 2}
-    vae_trajectories: 32
-    decoder_sees_action: true
-  paper point:
-    steps: 5_000_000
-    policy: {width: 128}
-    sac: {width: 128, temperature: 0.01, discount: 0.9}
-    vae_trajectories: 64
-    decoder_sees_action: false
-  fast:
-    steps: 4000
-    batch: 16
-    policy: {width: 128, depth: 2}
-    sac: {width: 128, lr: 1.0e-3, discount: 0.95, target_rate: 0.02, temperature: 0.05}
-    hidden: 64
-    vae_steps: 1000
-    vae_trajectories: 16
-    vae_lr: 3.0e-3
-    kl_weight: 1.0e-4
-    window: 50
-    beliefs: 8
-    decoded: 16
-    decoder_sees_action: true
-  fast point:
-    steps: 2000
-    policy: {width: 64}
-    sac: {width: 64, lr: 3.0e-3, discount: 0.5, target_rate: 0.05, temperature: 0.01}
-    vae_steps: 5000
-    vae_trajectories: 32
-    vae_lr: 5.0e-3
-    beliefs: 4
-    decoded: 20
-    decoder_sees_action: false
 
 # In the smoke suite these replace the options of the same name, in every learner and component.
 smoke:

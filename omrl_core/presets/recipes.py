@@ -3,6 +3,7 @@
 A recipe names each component as `{"use": "module:object", "options": {...}}`.
 """
 
+import json
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -10,17 +11,20 @@ from typing import Any, NamedTuple
 from omrl_core import names
 from omrl_core.adapt.stages import initial_stage
 from omrl_core.adapt.trial import source_of
-from omrl_core.agents.encoder import Encoder
+from omrl_core.agents.base import Agent
+from omrl_core.agents.encoder import Encoder, MlpEncoder
+from omrl_core.backbones.base import Backbone
 from omrl_core.compute.policy import Policy
 from omrl_core.compute.replay import Execution
 from omrl_core.errors import OmrlError, unknown
-from omrl_core.learners.base import CriticReward, critic_reward
+from omrl_core.learners.base import CriticReward, Learner, allows, critic_reward
 from omrl_core.objectives.base import Objective
+from omrl_core.presets import catalogue
 from omrl_core.presets.components import component
 from omrl_core.presets.costs import seconds as seconds
 from omrl_core.presets.layers import Settings, builtin, merge, settle
 from omrl_core.presets.tags import Tags
-from omrl_core.resolve import Count, Natural, Weight, checked, load, options, parameters, references
+from omrl_core.resolve import Count, Natural, Weight, checked, load, options, parameters
 
 FLAGS: Settings = {  # the options that every learner takes
     "normalise": bool,
@@ -43,51 +47,46 @@ class Traits(NamedTuple):
 
 def traits(recipe: Mapping[str, Any]) -> Traits:
     kind, steps = load(recipe["use"]), recipe["options"].get("steps")
-    return Traits(kind.produces, True, critic_reward(recipe), kind.needs_tasks, steps)
+    return Traits(
+        kind.produces, allows(recipe, "batch"), critic_reward(recipe), kind.needs_tasks, steps
+    )
 
 
 def learners() -> list[str]:
     """The names that a learner can be based on."""
-    return [name for name in builtin("learners") if name not in ("any", "policy", "smoke")]
+    return [name for name in catalogue.learner_layers() if name not in ("any", "policy", "smoke")]
 
 
 def learner(name: str, tags: Tags, changes: Mapping[str, Any], where: str = "learner") -> Settings:
-    changes = dict(changes)
-    base = names.canonical(changes.pop("base", name))
-    if base not in learners():
-        raise unknown(where if where == "learner" else f"{where}.base", base, learners())
-    settings = merge(_inherited(base, tags), _spelt_out(changes, where))
+    """`name` is a built-in learner's, a `module:object`, or any if `changes` says what it is."""
+    changes = merge({"learner": name} if ":" in name else {}, _spelt_out(changes, where))
+    base = _base(name, changes, where)
+    changes.pop("base", None)
+    settings = merge(_inherited(base, tags), changes)
 
     recipe = {key: checked(t, settings.pop(key), f"{where}.{key}") for key, t in FLAGS.items()}
-    use = names.reference("learner", settings.pop("learner"), f"{where}.learner")
-    takes, parts = parameters(load(use)), {}
+    use = _learner_class(settings.pop("learner"), where)
+    takes, parts = _parts_taken(use), {}
     if "policy" in takes:
         parts["policy"] = options(Policy, _section(settings, "policy", where), f"{where}.policy")
     if "encoder" in takes:
         given = _section(settings, "encoder", where)
-        parts["encoder"] = options(Encoder, given, f"{where}.encoder")
+        parts["encoder"] = _encoder(given, changes.get("encoder", {}), f"{where}.encoder")
     if "objectives" in takes:
-        parts["objectives"] = _objectives(settings.pop("objectives"), f"{where}.objectives")
+        parts["objectives"] = _objectives(settings.pop("objectives", {}), f"{where}.objectives")
     if "backbone" in takes:
-        chosen = names.canonical(settings.pop("backbone"))
-        names.reference("backbone", chosen, f"{where}.backbone")
-        for backbone in {chosen, *names.BUILT_IN["backbone"]}:  # typos in unused ones stop too
-            given = _section(settings, backbone, where)
-            part = component("backbone", backbone, given, f"{where}.{backbone}")
-            if backbone == chosen:
-                parts["backbone"] = part
-    sections = [*parts, *(names.BUILT_IN["backbone"] if "backbone" in parts else ())]
-    recipe |= {"use": use, "options": options(load(use), settings, where, sections) | parts}
-    # A recording would freeze any Python state in a user's component, so it has to be asked for.
-    built_in = all(module.startswith("omrl_core.") for module in references(recipe))
-    if recipe["execution"] == "auto" and not built_in:
+        parts["backbone"] = _backbone(settings, where)
+    sections = [*parts, *(catalogue.built_in("backbone") if "backbone" in parts else ())]
+    own = options(load(use), _meant_for(load(use), settings, changes), where, sections)
+    recipe |= {"use": use, "options": own | parts}
+    if recipe["execution"] == "auto" and not allows(recipe, "replay"):
         recipe["execution"] = "eager"
-    return _shrunk(recipe, changes) if tags.smoke else recipe
+    return _storable(_shrunk(recipe, changes) if tags.smoke else recipe, where)
 
 
 def rule(name: str, tags: Tags, changes: Mapping[str, Any], where: str = "rule") -> Settings:
     """`changes` holds the rule's options, and perhaps `episodes`."""
-    layers, name = settle(builtin("rules"), tags.words()), names.canonical(name)
+    layers, name = catalogue.rule_settings(tags.words()), names.canonical(name)
     settings = merge({"episodes": layers["episodes"], **layers.get(name, {})}, changes)
     episodes = checked(Count, settings.pop("episodes"), f"{where}.episodes")
     recipe = component("rule", name, settings, where)
@@ -102,21 +101,87 @@ def rule(name: str, tags: Tags, changes: Mapping[str, Any], where: str = "rule")
 
 def fits(agent: type, rule_name: str) -> bool:
     """Whether the rule's first parameter is unannotated, or annotated with this kind of agent."""
-    first, *_ = parameters(load(names.reference("rule", rule_name))).values()
+    first, *_ = parameters(load(catalogue.reference("rule", rule_name))).values()
     return first.annotation in (first.empty, Any) or issubclass(agent, first.annotation)
 
 
 def check_fit(agent: type, rule_recipe: Mapping[str, Any], where: str) -> None:
     if not fits(agent, rule_recipe["use"]):
-        fitting = [name for name in names.BUILT_IN["rule"] if fits(agent, name)]
+        fitting = [name for name in catalogue.built_in("rule") if fits(agent, name)]
         raise OmrlError(
             f"{where}: the rule {names.short(rule_recipe['use'])} cannot adapt this learner's "
             f"{agent.__name__}. Rules that can: {', '.join(fitting)}."
         )
 
 
+def _base(name: str, changes: Mapping[str, Any], where: str) -> str:
+    """The preset that a learner starts from. A user's class gets the least that it needs."""
+    base = names.canonical(changes.get("base", name))
+    if base in learners():
+        return base
+    if "base" in changes or "learner" not in changes:
+        raise unknown(where if where == "learner" else f"{where}.base", base, learners())
+    takes = _parts_taken(_learner_class(changes["learner"], where))
+    return "context" if "objectives" in takes else "policy" if "backbone" in takes else "any"
+
+
+def _learner_class(name: str, where: str) -> str:
+    use = catalogue.reference("learner", name, f"{where}.learner")
+    agent = getattr(_subclass(use, Learner, f"{where}.learner"), "produces", None)
+    if not (isinstance(agent, type) and issubclass(agent, Agent)):
+        raise OmrlError(f"{where}.learner: {use} must name its agent's class as `produces`.")
+    return use
+
+
+def _subclass(use: str, base: type, where: str) -> type:
+    if not (isinstance(kind := load(use), type) and issubclass(kind, base)):
+        raise OmrlError(f"{where}: {use} must subclass {base.__module__}.{base.__name__}.")
+    return kind
+
+
+def _parts_taken(use: str) -> set[str]:
+    """A parameter with a default is an option, whatever its name."""
+    return {name for name, p in parameters(load(use)).items() if p.default is p.empty}
+
+
+def _meant_for(kind: type, settings: Settings, changes: Mapping[str, Any]) -> Settings:
+    """Without the preset's options that a user's class does not take. The user's own all stay."""
+    if kind.__module__.startswith("omrl_core.") and not {"learner", "use"} & changes.keys():
+        return settings
+    return {k: v for k, v in settings.items() if k in changes or k in parameters(kind)}
+
+
+def _encoder(settings: Settings, changes: Mapping[str, Any], where: str) -> Settings:
+    if "use" not in settings:
+        return options(MlpEncoder, settings, where)
+    use = checked(str, settings.pop("use"), f"{where}.use")
+    kind = _subclass(use, Encoder, f"{where}.use")
+    return {"use": use, **options(kind, _meant_for(kind, settings, changes), where)}
+
+
+def _backbone(settings: Settings, where: str) -> Settings:
+    chosen = names.canonical(settings.pop("backbone", "brac"))
+    use = catalogue.reference("backbone", chosen, f"{where}.backbone")
+    _subclass(use, Backbone, f"{where}.backbone")
+    parts = {  # typos in the options of unused ones stop too
+        name: component("backbone", name, _section(settings, name, where), f"{where}.{name}")
+        for name in dict.fromkeys([chosen, *catalogue.built_in("backbone")])
+    }
+    return parts[chosen]
+
+
+def _storable(recipe: Settings, where: str) -> Settings:
+    try:
+        json.dumps(recipe)
+    except TypeError as error:
+        raise OmrlError(
+            f"{where}: {error}. Options and their defaults are numbers, text, lists and dicts."
+        ) from None
+    return recipe
+
+
 def _inherited(name: str, tags: Tags) -> Settings:
-    layers = dict(builtin("learners")[name])
+    layers = dict(catalogue.learner_layers()[name])
     base, follows = layers.pop("base", None), layers.pop("follows", None)
     if follows and tags.preset == "paper":
         tags = replace(tags, protocol=follows)
@@ -125,7 +190,9 @@ def _inherited(name: str, tags: Tags) -> Settings:
 
 
 def _spelt_out(settings: Mapping[str, Any], where: str) -> Settings:
-    """With each objective given as a bare weight turned into `{weight: ...}`."""
+    """With a bare encoder turned into `{use: ...}`, and each bare weight into `{weight: ...}`."""
+    if isinstance(encoder := settings.get("encoder"), str) and ":" in encoder:
+        settings = {**settings, "encoder": {"use": encoder}}
     if "objectives" not in settings:
         return dict(settings)
     given = checked(dict, settings["objectives"], f"{where}.objectives").items()
@@ -142,10 +209,9 @@ def _objectives(given: Mapping[str, Settings], where: str) -> Settings:
     for name, settings in given.items():
         own = dict(settings)
         weight = checked(Weight, own.pop("weight", 1), f"{where}.{name}.weight")
-        names.reference("objective", name, where)
+        catalogue.reference("objective", name, where)
         part = component("objective", name, own, f"{where}.{name}")
-        if not (isinstance(kind := load(part["use"]), type) and issubclass(kind, Objective)):
-            raise OmrlError(f"{where}: {name} must subclass omrl_core.objectives.base.Objective.")
+        _subclass(part["use"], Objective, where)
         if weight:
             parts[names.short(name)] = part | {"weight": weight}
     if not parts:
@@ -159,6 +225,6 @@ def _shrunk(settings: Mapping[str, Any], changes: Mapping[str, Any]) -> Settings
     for key, value in settings.items():
         if isinstance(value, Mapping):
             shrunk[key] = _shrunk(value, changes)
-        elif key in limits and value and changes.get(key, "default") == "default":
+        elif key in limits and type(value) is int and changes.get(key, "default") == "default":
             shrunk[key] = min(value, limits[key])
     return shrunk

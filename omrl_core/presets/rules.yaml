@@ -1,11 +1,10 @@
 # Evaluation settings, in layers as in collect.yaml. `episodes` is an online rule's budget per test
-# task, the scored episode included. A rule's options stand under its name.
+# task, the scored episode included. A rule's options stand under its name, here or under
+# `rules` in its method's presets.yaml.
 
 all: {episodes: 10}
-point: {episodes: 20, gcc-plus: {confidence: 60}}
+point: {episodes: 20}
 retro:
   offline: {context: trajectory}
-fast:
-  gcc: {spread: 0.1}
 smoke metaworld: {episodes: 3}
 smoke locomotion: {episodes: 3}

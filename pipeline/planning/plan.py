@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from omrl_core.agents.checkpoint import MANIFEST, WEIGHTS
-from omrl_core.agents.controls import OracleAgent
 from omrl_core.compute.device import choose
 from omrl_core.envs.point import PointRobot
 from omrl_core.errors import OmrlError
+from omrl_core.methods.controls.agent import OracleAgent
 from omrl_core.names import reference
 from omrl_core.presets import recipes
 from omrl_core.presets.layers import Settings, merge

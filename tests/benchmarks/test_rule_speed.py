@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from timing import FAMILIES, random_data
 
-from omrl_core import api, names
+from omrl_core import api
+from omrl_core.presets import catalogue
 
 LEARNERS = {"gcc-plus": "gcc-plus", "maml": "macaw", "recurrent": "borel"}
 LEARNERS |= {"uncertainty": "focal-ensemble", "blind": "blind", "oracle": "oracle"}
@@ -21,7 +22,7 @@ def trained(size, learner):
 
 
 @pytest.mark.parametrize("size", FAMILIES)
-@pytest.mark.parametrize("rule", names.BUILT_IN["rule"])
+@pytest.mark.parametrize("rule", catalogue.built_in("rule"))
 def test_rule(benchmark, rule, size):
     checkpoint, test, train = trained(size, LEARNERS.get(rule, "focal"))
     outcome = benchmark.pedantic(api.evaluate, [checkpoint, test, rule], {"train": train})

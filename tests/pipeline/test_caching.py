@@ -86,7 +86,7 @@ def test_a_new_seed_costs_only_itself(space):
     ("pipeline/report.py", "EDITED = 1\n", {"report"}),
     ("omrl_core/report/statistics.py", "EDITED = 1\n", {"report"}),
     ("omrl_core/learners/context.py", "# only a comment\n", {"plan"}),
-    ("omrl_core/adapt/gcc.py", "EDITED = 1\n", {"plan", "evaluate@gcc"}),
+    ("omrl_core/methods/gcc/rule.py", "EDITED = 1\n", {"plan", "evaluate@gcc"}),
 ])  # fmt: skip
 def test_editing_code_reruns_only_what_imports_it(space, file, edit, stages):
     space.append(file, edit)

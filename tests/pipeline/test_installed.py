@@ -37,7 +37,7 @@ def test_an_installed_package_runs_and_an_upgrade_reruns_what_it_changes(tmp_pat
     assert set(space.scores().algo) == {"gcc"}
     assert stages_run(space.run("dvc", "repro")) == set()
 
-    space.append(site / "omrl_core/adapt/gcc.py", "UPGRADED = 1\n")
+    space.append(site / "omrl_core/methods/gcc/rule.py", "UPGRADED = 1\n")
     assert jobs_run(space.run("dvc", "repro")) == {"evaluate@gcc": 1}
 
 

@@ -8,7 +8,7 @@ from scipy.stats import norm
 from toys import array, forward, softplus, toy_learner
 
 from omrl_core.compute.batch import Batch
-from omrl_core.compute.optim import Adam, frozen_copy, track
+from omrl_core.compute.optim import Adam, frozen_copy, soft_update
 
 
 class Case:
@@ -158,7 +158,7 @@ def test_adam_matches_torchs_optimiser():
     ours, theirs = (torch.linspace(-1, 2, 7).view(1, 7).requires_grad_() for _ in range(2))
     adam, reference = Adam([ours], 0.1), torch.optim.Adam([theirs], 0.1)
     for _ in range(5):
-        adam.descend((ours**4).sum(1))
+        adam.minimise((ours**4).sum(1))
         reference.zero_grad()
         (theirs**4).sum().backward()
         reference.step()
@@ -169,5 +169,5 @@ def test_a_target_moves_by_its_rate():
     source = torch.nn.Linear(1, 1, bias=False)
     target = frozen_copy(source)
     target.weight.data[:], source.weight.data[:] = 1.0, 3.0
-    track(target, source, 0.25)
+    soft_update(target, source, 0.25)
     assert (target.weight.item(), source.weight.item()) == (1.5, 3.0)

@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 from toys import FAST, array, forward, point_data, toy_learner
 
 from omrl_core import api
-from omrl_core.adapt.goal_space import GoalSpace
-from omrl_core.agents.goal import best_place
 from omrl_core.errors import OmrlError
-from omrl_core.learners.goal import PENALTIES, ridge
 from omrl_core.learners.train import build
+from omrl_core.methods.gcc_plus.agent import best_place
+from omrl_core.methods.gcc_plus.goal_space import GoalSpace
+from omrl_core.methods.gcc_plus.learner import PENALTIES, ridge
 from omrl_core.presets import recipes
 from omrl_core.types import Context, Episodes
 
@@ -124,7 +124,7 @@ def test_failed_episodes_point_to_the_goal_whatever_the_rewards_shape(checkpoint
     agent, goal = checkpoint.agent, np.array([0.6, 0.8])
     space, ends = GoalSpace(agent), ([-0.6, 0.8], [1, 0], [0, 1])
     episodes = [walk(to, lambda path: shape(np.linalg.norm(path - goal, axis=1))) for to in ends]
-    z, seen = space.draw(500, RNG(0)), list(map(space.telling_steps, episodes))
+    z, seen = space.draw(500, RNG(0)), list(map(space.subsample, episodes))
     best = agent.goal(z[space.agreement(z, seen, RNG(0)).argmax()], np.zeros(2))
     found = best * agent.normaliser.obs_std[0] + agent.normaliser.obs_mean[0]
     assert np.linalg.norm(array(found) - goal) < 0.15
@@ -133,7 +133,7 @@ def test_failed_episodes_point_to_the_goal_whatever_the_rewards_shape(checkpoint
 def test_equal_rewards_favour_no_goal_and_the_search_moves_on(checkpoint):
     space = GoalSpace(checkpoint.agent)
     z, silent = space.draw(200, RNG(0)), walk([0, 1], lambda path: np.zeros(20))
-    assert not space.agreement(z, [space.telling_steps(silent)], RNG(0)).any()
+    assert not space.agreement(z, [space.subsample(silent)], RNG(0)).any()
     first = space.likeliest(z, torch.ones(200), z[:0], 0.4)
     second = space.likeliest(z, torch.ones(200), first[None], 0.4)
     assert ((first - second) @ space.along).norm() > 0.4

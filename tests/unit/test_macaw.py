@@ -8,8 +8,8 @@ from scipy.stats import norm
 from torch.nn import functional
 from toys import array, point_data, softplus, toy_learner
 
-from omrl_core.agents.gradient import Experience, WeightTransform
 from omrl_core.compute.streams import Streams
+from omrl_core.methods.macaw.agent import Experience, WeightTransform
 
 
 def double_learner():

@@ -10,8 +10,8 @@ from scipy.special import logsumexp
 from toys import array, forward, softplus, toy_learner
 
 from omrl_core.compute.batch import Batch
+from omrl_core.methods.focal.objective import Metric
 from omrl_core.objectives.base import Encoding
-from omrl_core.objectives.metric import Metric
 
 
 def encoded(name, **options):
@@ -98,7 +98,7 @@ def test_corros_generator_loss():
 @pytest.mark.parametrize("source", ["generative", "noise"])
 def test_negatives_keep_the_anchors_state_and_action(source):
     objective, encoding, _ = encoded("infonce", source=source, negatives=3)
-    fake, real = objective.counterfeit(encoding.context), encoding.context
+    fake, real = objective.negative_samples(encoding.context), encoding.context
     for copy in range(3):
         assert torch.equal(fake.obs[:, :, copy::3], real.obs)
         assert torch.equal(fake.actions[:, :, copy::3], real.actions)

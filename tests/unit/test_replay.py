@@ -1,19 +1,22 @@
-"""Recorded and compiled updates compute what the plain ones do."""
+"""Recorded updates compute what the plain ones do."""
 
-import os
-import subprocess
+import gc
 import sys
+import weakref
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
 import torch
-from toys import CASES, FAST, TOY, assert_same, cuda, point_data, weights
+from torch import nn
+from toys import CASES, FAST, TOY, assert_same, point_data
 
 from omrl_core import api
 from omrl_core.compute import replay
+from omrl_core.compute.seeding import seeded
+from omrl_core.compute.streams import Streams
 from omrl_core.compute.tape import Tape
-from omrl_core.errors import OmrlError
 from omrl_core.learners.train import train
 from omrl_core.presets import recipes
 
@@ -31,15 +34,6 @@ def trained(name, changes, execution, device="cpu", tags=TOY):
     return train(point_data()[0], recipe, [0, 1], device)[1]
 
 
-def assert_close(first, second):
-    """Adam magnifies the rounding of a gradient near 0, so single weights may stray."""
-    gaps = torch.cat([(v - weights(second)[k]).flatten() for k, v in weights(first).items()])
-    assert gaps.abs().mean() < 1e-4  # a step moves a weight by 3e-4 to 3e-3
-    assert [row["value"] for row in first.log] == pytest.approx(
-        [row["value"] for row in second.log], rel=0.02, abs=1e-3
-    )
-
-
 @pytest.fixture
 def recordings(monkeypatch):
     made, real = [], replay.Recording
@@ -48,19 +42,20 @@ def recordings(monkeypatch):
 
 
 @pytest.mark.parametrize(("name", "changes"), (CASES | BRANCHES).values(), ids=CASES | BRANCHES)
-def test_a_replayed_training_has_the_bits_of_a_plain_one(name, changes, recordings):
+def test_a_replayed_training_has_the_bits_of_a_plain_one(name, changes, recordings, caplog):
     plain = trained(name, changes, "eager")
     assert not recordings
     replayed = trained(name, changes, "replay")
-    assert recordings
+    assert recordings and not caplog.messages
     assert_same(replayed, plain)
     assert replayed.log == plain.log
 
 
 @pytest.mark.parametrize("name", ["focal", "csro", "retro-unicorn", "corro", "macaw", "borel"])
-def test_so_has_one_with_the_papers_settings(name):
+def test_so_has_one_with_the_papers_settings(name, caplog):
     paper = replace(TOY, preset="paper", group="metaworld")
     assert_same(*(trained(name, {"steps": 7}, how, tags=paper) for how in ("replay", "eager")))
+    assert not caplog.messages
 
 
 def test_so_has_one_in_bfloat16(monkeypatch):
@@ -89,23 +84,9 @@ def test_a_replayed_collector_gives_the_same_data(collector, recordings):
     assert np.array_equal(plain.actions, replayed.actions)
 
 
-def test_a_compiled_training_follows_the_plain_one(recordings):
-    name, changes = BRANCHES["dual"]
-    fused = trained(name, changes, "compile")
-    assert recordings and not any(isinstance(one.run, Tape) for one in recordings)
-    assert_close(fused, trained(name, changes, "eager"))
-
-
-def test_a_machine_without_a_compiler_trains_all_the_same():
-    script = """
-from test_replay import assert_same, trained
-assert_same(*(trained("blind", {"backbone": "bc"}, how) for how in ("compile", "eager")))
-"""
-    paths = os.pathsep.join([os.path.dirname(__file__), *sys.path])  # noqa: PTH120
-    env = os.environ | {"CXX": "no-such-compiler", "PYTHONPATH": paths}
-    done = subprocess.run([sys.executable, "-c", script], env=env, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    assert "Going on without compiling" in done.stderr and "Traceback" not in done.stderr
+def test_the_former_setting_compile_replays(recordings):
+    assert_same(*(trained("blind", {}, how) for how in ("compile", "eager")))
+    assert recordings
 
 
 def test_a_users_component_is_replayed_only_on_request():
@@ -145,22 +126,94 @@ def test_a_tape_computes_constants_once_and_restores_those_changed_in_place():
     assert len(Tape(lambda: x * (torch.arange(3) + 1).sqrt()).kernels) == 1
 
 
-def test_a_tape_freezes_neither_random_numbers_nor_decisions():
-    tape, x = Tape(lambda: torch.randn(3)), torch.ones(1)
+def test_a_tape_draws_new_random_numbers():
+    tape = Tape(lambda: torch.randn(3))
     assert tape().tolist() != tape().tolist()
-    with pytest.raises(OmrlError, match="cannot be replayed"):
-        Tape(lambda: x if x > 0 else -x)
 
 
-@cuda
-@pytest.mark.parametrize(("name", "changes"), (CASES | BRANCHES).values(), ids=CASES | BRANCHES)
-def test_cuda_graphs_follow_the_plain_training(name, changes):
-    assert_close(*(trained(name, changes, how, "cuda") for how in ("replay", "eager")))
+class Summing(nn.Module):
+    """Each update adds `term` of some fresh numbers to a buffer."""
+
+    def __init__(self, term):
+        super().__init__()
+        self.term, self.rng, self.count, self.loose = term, Streams([0]), 0, torch.zeros(())
+        self.register_buffer("total", torch.zeros(1))
+
+    def update(self, step):
+        self.total += self.term(self, self.rng.normal(9), step)
+        return {"total": self.total.clone()}
+
+    def totals(self, how):
+        update = replay.replayed(self.update, lambda step: None, range(8), self, self.rng, how)
+        with seeded():
+            return [update(step)["total"].item() for step in range(8)]
 
 
-@cuda
-@pytest.mark.parametrize("name", ["focal", "retro"])
-def test_compiled_cuda_graphs_follow_the_plain_training(name, caplog):
-    paper = replace(TOY, preset="paper")
-    assert_close(*(trained(name, {}, how, "cuda", paper) for how in ("compile", "eager")))
-    assert "without compiling" not in caplog.text
+def counting(self, x, step):
+    self.count += 1
+    return x.sum() * (self.count > 6)
+
+
+def rebinding(self, x, step):
+    self.loose = self.loose + x.sum()
+    return self.loose
+
+
+def normalised_gradient(self, x, step):
+    x = x.clone().requires_grad_()
+    return torch.autograd.grad(nn.functional.layer_norm(x, [9])[0, 0], x)[0][0, 1]
+
+
+@pytest.mark.parametrize(("term", "cause"), [
+    (lambda self, x, step: x[x > 0].mean(), "depends on the data"),
+    (lambda self, x, step: x.masked_select(x > 0).mean(), "depends on the data"),
+    (lambda self, x, step: (x > 0).nonzero().sum(), "depends on the data"),
+    (lambda self, x, step: x.round().unique().mean(), "depends on the data"),
+    (lambda self, x, step: x[0].repeat_interleave((x[0] > 0) + 1).mean(), "depends on the data"),
+    (lambda self, x, step: x.sum() if x[0, 0] > 0 else x.max(), "into Python"),
+    (lambda self, x, step: x[0, : (x > 0).sum()].sum(), "into Python"),
+    (lambda self, x, step: max(x[0].tolist()), "into Python"),
+    (lambda self, x, step: float(x.numpy().max()), "into Python"),
+    (lambda self, x, step: float(np.max(np.asarray(x))), "into Python"),
+    (lambda self, x, step: x.sum() * min(1, step / 5), "differs from the eager update"),
+    (lambda self, x, step: x.sum() * np.random.random(), "differs from the eager update"),
+    (counting, "assigns to count"),
+    (rebinding, "assigns to loose"),
+    (lambda self, x, step: torch.where(x > 0, x, 0).sum(), None),
+    (lambda self, x, step: x[0, x[0].argsort()][0], None),
+    (lambda self, x, step: nn.functional.dropout(x).sum(), None),
+    (lambda self, x, step: self.loose.add_(x.sum()), None),
+    (normalised_gradient, None),
+])  # fmt: skip
+def test_an_update_is_replayed_rightly_or_else_runs_eagerly_and_says_why(term, cause, caplog):
+    assert Summing(term).totals("replay") == Summing(term).totals("eager")
+    assert [cause in message for message in caplog.messages] == ([True] if cause else [])
+
+
+def test_training_goes_on_where_torch_has_changed_under_the_tape(monkeypatch, caplog):
+    monkeypatch.setitem(sys.modules, "omrl_core.compute.tape", None)
+    assert_same(trained("retro", {}, "replay"), trained("retro", {}, "eager"))
+    assert len(caplog.messages) == 1 and "Going on eagerly" in caplog.text
+
+
+def test_stock_optimisers_are_not_replayed(caplog):
+    assert_same(*(trained("lab.gru:Gru", {"steps": 3}, how) for how in ("replay", "eager")))
+    assert "optimiser keeps state in Python" in caplog.text
+
+
+def test_a_dead_recording_frees_its_graph_at_once(monkeypatch):
+    """Left to the cycle collector, a CUDA graph could be freed during a later capture."""
+    graphs = []
+
+    def stand_in(program):
+        graph = partial(program)
+        graphs.append(weakref.ref(graph))
+        return graph
+
+    monkeypatch.setattr(replay, "_tape", stand_in)
+    gc.disable()
+    try:
+        trained("retro", {}, "replay")
+        assert graphs and [graph() for graph in graphs] == [None] * len(graphs)
+    finally:
+        gc.enable()

@@ -7,9 +7,9 @@ from toys import FAST, point_data
 
 from omrl_core import names
 from omrl_core.adapt.evaluate import evaluate
-from omrl_core.adapt.gcc import diverse, gcc
 from omrl_core.adapt.trial import Trial
 from omrl_core.errors import OmrlError
+from omrl_core.methods.gcc.rule import diverse, gcc
 from omrl_core.presets import recipes
 
 ROBOT = names.family("point-robot")

@@ -178,9 +178,9 @@ def test_a_saved_checkpoint_acts_as_before(name, rule, tmp_path):
 
 
 @pytest.mark.parametrize(("change", "message"), [
-    ({"format": 2}, "format version 2.*Upgrade omrl"),
+    ({"format": 3}, "format version 3.*Upgrade omrl"),
     ({"sha256": "0"}, "agent.safetensors does not match its checksum"),
-    ({"kind": "os:system"}, "damaged"),
+    ({"kind": "os:system"}, "would import .os."),
 ])  # fmt: skip
 def test_a_damaged_or_newer_checkpoint_is_refused(change, message, tmp_path):
     train(point_data()[0], recipes.learner("blind", TOY, {}), [0], "cpu")[0].checkpoint.save(

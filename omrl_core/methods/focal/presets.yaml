@@ -1,0 +1,12 @@
+names:
+  objective:
+    metric: objective:Metric
+  rule:
+    everything: rule:everything
+
+learners:
+  focal:
+    base: context
+    all: {objectives: {metric: 1}}
+    paper gcc: {objectives: {metric: 10}}
+    paper gcc metaworld: {objectives: {metric: 1000}}

@@ -1,0 +1,19 @@
+names:
+  objective:
+    classifier: objective:Classifier
+
+learners:
+  classifier:
+    base: context
+    follows: retro
+    all: {objectives: {classifier: 1}}
+
+  retro: {base: classifier, all: {encoder_period: 2}}
+  retro-focal: {base: focal, follows: retro, all: {encoder_period: 2}}
+  retro-unicorn: {base: unicorn, all: {encoder_period: 2}}
+
+  classifier-half-lr:
+    base: classifier
+    paper: {encoder_lr: 1.5e-4}
+    fast: {encoder_lr: 2.5e-4}
+    fast locomotion replay: {encoder_lr: 1.5e-3}
