@@ -1,40 +1,48 @@
 """One SAC agent for all of a robot's tasks, kept as a file. This trains the stored policies."""
 
 import subprocess
+from collections.abc import Mapping
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from omrl_core.collect.base import Order, with_options
+from omrl_core.collect.base import Effort, Order, collector, with_options
+from omrl_core.collect.behaviour import Behaviour
+from omrl_core.collect.costs import rolling, updating
 from omrl_core.collect.generalist_agent import Settings
 from omrl_core.collect.generalist_run import CURVE, Training
 from omrl_core.collect.orders import collection
-from omrl_core.collect.policies import Behaviour, actor
+from omrl_core.collect.stored import played, robot
 from omrl_core.data.dataset import Dataset
-from omrl_core.envs.locomotion import Locomotion
+from omrl_core.envs.base import TaskFamily
+from omrl_core.envs.locomotion import Heading
 from omrl_core.errors import OmrlError
 from omrl_core.presets.tags import Tags
 
 POLICY = "policy.safetensors"
 
 
+def _effort(family: TaskFamily, order: Mapping[str, Any], options: Mapping[str, Any]) -> Effort:
+    updates, robots = options["updates"], options["robots"]
+    rounds = updates * options["steps_per_update"] / robots / family.spec.horizon
+    return Effort(0, rolling(family, robots, rounds) + updating(family, 1, updates, options) / 2)
+
+
+@collector("expert", trains=True, all_tasks=True, files=[POLICY], version=1, effort=_effort)
 @with_options(Settings)
 def generalist(order: Order, settings: Settings) -> dict[str, Dataset]:
-    family = order.family
-    if not isinstance(family, Locomotion):
-        raise OmrlError(f"{family.name} is not a locomotion family. Use the collector 'sac'.")
-    training = Training(order, family, settings)
+    """The collector `stored` makes the other qualities from the file."""
+    if settings.facing and not isinstance(order.family, Heading):
+        raise OmrlError(f"collect.generalist.facing: {order.family.name} cannot turn. Set it to 0.")
+    training = Training(order, robot(order.family), settings)
     training.run()
     behaviour = Behaviour(training.checkpoints, record(training))
     if order.out:
         behaviour.write(order.out / POLICY)
-    rounds, view, shape = [], family.view(order.tasks), (family.spec.horizon, family.spec.act)
-    for episode in range(order.episodes):
-        streams = map(np.random.default_rng, order.seeds("expert actions", episode))
-        noise = np.stack([rng.standard_normal(shape) for rng in streams], 1)
-        rounds.append(order.run(actor(behaviour.checkpoints[-1:], view, noise), "expert", episode))
+    rounds = played(replace(order, quality="expert", progress=lambda fraction: None), [behaviour])
     return {"expert": order.dataset("expert", rounds, collector="generalist", **vars(settings))}
 
 

@@ -12,14 +12,14 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from omrl_core.collect.policies import LAYERS, Weights, log_std
+from omrl_core.collect.behaviour import LAYERS, Weights, log_std
 from omrl_core.compute.batch import Metrics
 from omrl_core.compute.layers import uniform_parameter
 from omrl_core.compute.optim import Adam, frozen_copy, soft_update
 from omrl_core.compute.policy import HALF_LOG_2PI
 from omrl_core.compute.replay import Execution
 from omrl_core.compute.streams import Streams
-from omrl_core.resolve import Count, Fraction, Positive, Several
+from omrl_core.resolve import Count, Fraction, Positive, Weight
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,15 +33,17 @@ class Settings:
     critic_width: Count = 128
     batch: Count = 128
     lr: Positive = 1e-3  # falls to a tenth over the second half
+    policy_lr: Positive = 5e-4
     discount: Fraction = 0.98
     lookahead: Count = 3  # the n of n-step returns
     target_rate: Fraction = 0.02
     policy_period: Count = 2
     pessimism: Fraction = 0.5  # 0 is the critics' mean, and 1 their minimum
     reward_scale: Positive = 0.1
+    bonus: float = 0.0  # added to each step's reward in training
+    facing: Weight = 0.0  # and this times the cosine between the robot's front and its goal
     first_entropy: float = -0.3  # the target per action, which moves evenly to `last_entropy`
     last_entropy: float = -1.0
-    checkpoints: Several = 18
     execution: Execution = "auto"
 
 
@@ -67,10 +69,8 @@ class Net(nn.Module):
             if i:
                 x = (layer_norm(x) if self.norm else x).relu()
             weight, bias = getattr(self, f"weight{i}"), getattr(self, f"bias{i}")
-            if len(bias) == 1:  # BLAS is slow at this shape
-                x = (x * weight.T).sum(-1, keepdim=True) + bias
-            else:
-                x = x @ weight + bias
+            narrow = len(bias) == 1  # a shape at which BLAS is slow
+            x = ((x * weight.T).sum(-1, keepdim=True) if narrow else x @ weight) + bias
         return x
 
 
@@ -93,7 +93,9 @@ class Agent(nn.Module):
         self.q_target = frozen_copy(self.q)
         self.log_temperature = nn.Parameter(self.rows.new_full((1,), math.log(0.01)))
         self.critic_optimiser = Adam(self.q.parameters(), settings.lr)
-        self.policy_optimiser = Adam([*self.policy.parameters(), self.log_temperature], settings.lr)
+        self.policy_optimiser = Adam(
+            [*self.policy.parameters(), self.log_temperature], settings.policy_lr
+        )
         self.register_buffer("centre", self.rows.new_zeros(inputs))
         self.register_buffer("spread", self.rows.new_ones(inputs))
         self.register_buffer("entropy", self.rows.new_zeros(()))

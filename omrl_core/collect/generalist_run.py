@@ -1,16 +1,18 @@
 """The generalist's training, which goes on where it was if it is killed."""
 
 import time
+from collections.abc import Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from omrl_core.collect.base import Order
+from omrl_core.collect.behaviour import Weights, actor, halved
 from omrl_core.collect.generalist_agent import Agent, Settings
 from omrl_core.collect.lookahead import look_ahead
-from omrl_core.collect.policies import Weights, actor, halved
 from omrl_core.collect.sac_agents import LEAST_SPREAD
+from omrl_core.collect.stages import marks
 from omrl_core.compute.replay import replayed
 from omrl_core.compute.resume import Resume, section
 from omrl_core.compute.streams import Streams
@@ -28,17 +30,14 @@ class Training:
         self.order, self.family, self.settings = order, family, settings
         self.seed = int(order.seeds("generalist")[0])
         self.rng = Streams([self.seed], order.device)
-        seen, told, _ = family.view(order.tasks[:1])
-        self.inputs = seen.shape[-1] + told.shape[-1]
+        self.inputs = family.view(order.tasks[:1]).size
         self.agent = Agent(self.rng, self.inputs, family.spec.act, settings)
         self.memory = self.agent.rows.new_zeros(settings.capacity, self.agent.rows.shape[1])
         self.moments = torch.zeros(2, self.inputs, dtype=torch.float64)  # sums over all inputs
         self.updates = self.steps = 0
         self.curve: list[list[float]] = []
         self.checkpoints: list[Weights] = []
-        # Checkpoints are densest early on, where the return changes fastest.
-        spacing = np.linspace(0, 1, settings.checkpoints + 1)[1:] ** 2
-        self.marks: list[int] = np.ceil(settings.updates * spacing).astype(int).tolist()
+        self.marks = marks(settings.updates)
 
     def run(self) -> None:
         agent, settings, resume = self.agent, self.settings, Resume(self.order.scratch)
@@ -73,9 +72,9 @@ class Training:
         if self.order.scratch:
             self.order.scratch.mkdir(parents=True, exist_ok=True)
             with (self.order.scratch / "curve.csv").open("a") as file:
-                header = [CURVE] if len(self.curve) == 1 else []
-                for row in [*header, np.round(self.curve[-1], 1)]:
-                    print(*row, sep=",", file=file)
+                header: list[Sequence[object]] = [CURVE] if len(self.curve) == 1 else []
+                for row in [*header, [round(value, 1) for value in self.curve[-1]]]:
+                    file.write(",".join(map(str, row)) + "\n")
 
     def explore(self, rng: np.random.Generator) -> Episodes:
         """Run and remember one episode of each robot."""
@@ -83,7 +82,9 @@ class Training:
         tasks = family.tasks(robots, int(rng.integers(2**32, 2**63)))  # no benchmark's task seed
         view, noise = family.view(tasks), rng.standard_normal((spec.horizon, robots, spec.act))
         act, seeds = actor([self.agent.weights()], view, noise), rng.integers(2**32, size=robots)
-        episodes = rollout(family.practice(tasks), spec, act, seeds).episodes
+        episodes = rollout(
+            family.practice(tasks), spec, lambda *seen: act(*seen)[0], seeds
+        ).episodes
         self.remember(transitions(episodes, view, self.settings))
         return episodes
 
@@ -118,9 +119,10 @@ def transitions(episodes: Episodes, view: View, settings: Settings) -> Array:
     """One row for each step, as `Agent.update` reads them. A time limit still bootstraps."""
     inputs, valid = view.inputs(episodes.obs), episodes.valid
     last = np.arange(valid.shape[1]) == episodes.lengths[:, None] - 1
-    reached, weight, returns = look_ahead(
-        episodes.rewards, last, settings.lookahead, settings.discount
-    )
+    rewards = episodes.rewards + settings.bonus
+    if settings.facing:  # from the root's quaternion, as `Heading.view` turns it
+        rewards = rewards + settings.facing * (1 - 2 * np.square(inputs[:, 1:, 3:5]).sum(-1))
+    reached, weight, returns = look_ahead(rewards, last, settings.lookahead, settings.discount)
     each = np.arange(len(valid))[:, None]
     fell = episodes.terminated[:, None] & last[each, reached]
     actions = episodes.actions @ view.motors.swapaxes(1, 2)

@@ -28,3 +28,8 @@ def review_returns(order: Order, expert: Array, random: Array, best: Array) -> N
             _report(order, index, f"returns {final:.4g}, and random actions {start:.4g}")
         elif final - start < (peak - start) / 2:
             _report(order, index, f"returns {final:.4g}, and an earlier checkpoint {peak:.4g}")
+
+
+def mean_returns(rounds: Sequence[Rollout], dense: bool = False) -> Array:
+    """[T], in the reward that is reported or in the dense one, which SAC optimises."""
+    return np.mean([(run.dense if dense else run.episodes.rewards).sum(-1) for run in rounds], 0)

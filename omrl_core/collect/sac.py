@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from omrl_core.collect.base import Order, with_options
+from omrl_core.collect.base import Order, collector, with_options
 from omrl_core.collect.lookahead import look_ahead
 from omrl_core.collect.sac_agents import Agents, Settings
-from omrl_core.collect.sac_run import collect
+from omrl_core.collect.sac_run import collect, effort
 from omrl_core.data.dataset import Dataset
 from omrl_core.envs.rollout import Rollout
 from omrl_core.resolve import Count
@@ -31,9 +31,10 @@ class OwnAgents(Agents):
         return [after[episodes, reached], 1 - weight * ~done[episodes, reached], returns]
 
 
+@collector("expert", "medium", "mixed", "replay", trains=True, effort=effort)
 @with_options(OwnSettings)
 def sac(order: Order, settings: OwnSettings) -> dict[str, Dataset]:
-    """One run gives three qualities: `expert`, `medium` and `replay`, every episode of the run."""
+    """`replay` is every episode of the training."""
     rounds = collect(OwnAgents(order, settings))
     provenance = {"collector": "sac", **vars(settings)}
     return {quality: order.dataset(quality, runs, **provenance) for quality, runs in rounds.items()}

@@ -47,6 +47,23 @@ class Settings:
     execution: Execution = "auto"
 
 
+class Learner:
+    """The update, apart from `Agents`: a recording that held its own owner would outlive it."""
+
+    def __init__(self, sac: Sac) -> None:
+        self.sac = sac
+        self.held: Batch | None = None
+
+    def hold(self, batch: Batch) -> None:
+        """Keep the batch in one place, where a recorded update finds it."""
+        self.held = self.held or Batch(*(part.new_empty(part.shape) for part in batch))
+        torch._foreach_copy_(self.held, batch)
+
+    def update(self, step: int) -> Metrics:
+        batch = cast(Batch, self.held)
+        return self.sac.update(lambda: batch, batch.obs[..., 0, :0], step)
+
+
 class Agents:
     """One agent for each task of the order."""
 
@@ -60,10 +77,10 @@ class Agents:
         rounds = settings.random_episodes + settings.iterations * settings.episodes_per_iteration
         each = len(self.explorers(0).tasks) // self.rng.members
         self.buffer = Buffer(self.rng, rounds * each * spec.horizon)
-        self.held: Batch | None = None
+        self.learner = Learner(self.sac)
         steps = [*range(settings.updates_per_iteration)] * settings.iterations
         self.replay = replayed(
-            self.update, self.sac.kind, steps, self.sac, self.rng, settings.execution
+            self.learner.update, self.sac.kind, steps, self.sac, self.rng, settings.execution
         )
 
     def seeds(self) -> list[int]:
@@ -115,12 +132,13 @@ class Agents:
         """One stochastic episode in each task."""
 
         @torch.no_grad()
-        def act(obs: Array, reward: Array) -> Array:
+        def act(obs: Array, reward: Array) -> tuple[Array, Array]:
             inputs = torch.from_numpy(self.inputs(order, obs[:, None])).to(order.device)
-            actions = policy.sample(
-                inputs.reshape(rng.members, 1, -1, policy.obs), None, rng
-            ).action
-            return actions.reshape(len(obs), -1).cpu().numpy()
+            chosen = policy.sample(inputs.reshape(rng.members, 1, -1, policy.obs), None, rng)
+            action, mean = (
+                x.reshape(len(obs), -1).cpu().numpy() for x in (chosen.action, chosen.mean)
+            )
+            return action, np.tanh(mean)
 
         run = order.run(act, purpose, episode)
         # Use up a whole episode's noise, or later draws would depend on when other tasks fell.
@@ -157,14 +175,5 @@ class Agents:
             temperature = settings.temperature * settings.cooling**progress
             sac.log_temperature.detach().fill_(math.log(temperature))
         for step in range(settings.updates_per_iteration):
-            self.hold(self.batch())
+            self.learner.hold(self.batch())
             self.replay(step)
-
-    def hold(self, batch: Batch) -> None:
-        """Keep the batch in one place, where a recorded update finds it."""
-        self.held = self.held or Batch(*(part.new_empty(part.shape) for part in batch))
-        torch._foreach_copy_(self.held, batch)
-
-    def update(self, step: int) -> Metrics:
-        batch = cast(Batch, self.held)
-        return self.sac.update(lambda: batch, batch.obs[..., 0, :0], step)

@@ -1,23 +1,29 @@
 """A SAC collection run, which goes on where it was if it is killed.
 
 `expert` comes from the final policy. `medium` comes from the checkpoint whose return in each task
-is nearest to halfway from random to expert. Both act stochastically.
+is nearest to halfway from random to expert. `mixed` comes from checkpoints early to final. All act
+stochastically.
 """
 
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from omrl_core.collect.review import review_returns, review_success
+from omrl_core.collect.base import Effort
+from omrl_core.collect.costs import updating
+from omrl_core.collect.review import mean_returns, review_returns, review_success
 from omrl_core.collect.sac_agents import Agents
+from omrl_core.collect.stages import halfway, marks, mixture
 from omrl_core.collect.uniform import uniform_round
 from omrl_core.compute.resume import Resume, detached, section
 from omrl_core.compute.streams import Streams
+from omrl_core.envs.base import TaskFamily
 from omrl_core.envs.rollout import Rollout
-from omrl_core.types import Array, Episodes
+from omrl_core.types import Episodes
 
 Weights = dict[str, Tensor]
 
@@ -27,43 +33,58 @@ TRAINING_SHARE = 0.8  # of the progress bar
 def collect(agents: Agents) -> dict[str, list[Rollout]]:
     """Rounds of episodes by quality. Those of `replay` are the explorers'."""
     order, settings, count = agents.order, agents.settings, len(agents.order.tasks)
-    history, checkpoints = train(agents)
+    history, kept = train(agents)
     rng = Streams(order.seeds("sac").tolist(), order.device)
-    policy = agents.new_policy(rng)
-    planned, finished = 2 * order.episodes + len(checkpoints) * settings.probe_episodes, 0
+    policy, last = agents.new_policy(rng), settings.iterations
+    candidates = sorted({0, *marks(last, settings.checkpoints)})
+    stages = [marks(last)[stage] for stage in mixture(order.episodes)]
+    planned = 2 * order.episodes + len(candidates) * settings.probe_episodes + len(stages)
+    finished = 0
 
-    def run(chosen: Sequence[int] | Array, purpose: str, episodes: int) -> list[Rollout]:
-        """Episodes in which each task follows its own agent at its chosen checkpoint."""
+    def run(chosen: Sequence[int], purpose: str, episodes: int, first: int = 0) -> list[Rollout]:
+        """Episodes in which each task follows its own agent, as it was at its chosen iteration."""
         nonlocal finished
-        sources = [(checkpoints[c], task % agents.rng.members) for task, c in enumerate(chosen)]
+        sources = [(kept[mark], task % agents.rng.members) for task, mark in enumerate(chosen)]
         policy.load_state_dict(
-            {name: torch.stack([w[name][i] for w, i in sources]) for name in checkpoints[0]}
+            {name: torch.stack([w[name][i] for w, i in sources]) for name in kept[0]}
         )
-        rng.restart(f"{purpose} 0")
+        rng.restart(f"{purpose} {first}")
         rounds = []
-        for episode in range(episodes):
+        for episode in range(first, first + episodes):
             rounds.append(agents.play(order, policy, rng, purpose, episode))
             finished += 1
             order.progress(TRAINING_SHARE + (1 - TRAINING_SHARE) * finished / planned)
         return rounds
 
-    expert = run([-1] * count, "expert", order.episodes)
-    probes = [run([c] * count, "probe", settings.probe_episodes) for c in range(len(checkpoints))]
+    expert = run([last] * count, "expert", order.episodes)
+    probes = [run([mark] * count, "probe", settings.probe_episodes) for mark in candidates]
     groups = [agents.random_rounds(history), expert, *probes]
-    random, final, *curve = (_mean_returns(rounds, dense=True) for rounds in groups)
+    random, final, *curve = (mean_returns(rounds, dense=True) for rounds in groups)
     review_success(order, expert)
     review_returns(order, final, random, best=np.max(curve, 0))
-    random, final, *curve = (_mean_returns(rounds, dense=False) for rounds in groups)
-    nearest = np.abs(curve - (random + final) / 2).argmin(0)
-    return {"expert": expert, "medium": run(nearest, "medium", order.episodes), "replay": history}
+    random, final, *curve = map(mean_returns, groups)
+    medium = run([candidates[i] for i in halfway(curve, random, final)], "medium", order.episodes)
+    mixed: list[Rollout] = []
+    for mark in sorted(set(stages)):
+        mixed += run([mark] * count, "mixed", stages.count(mark), len(mixed))
+    return {"expert": expert, "medium": medium, "mixed": mixed, "replay": history}
 
 
-def train(agents: Agents) -> tuple[list[Rollout], list[Weights]]:
-    """Every round of episodes that was run, and the policy's checkpoints from first to last."""
+def effort(family: TaskFamily, order: Mapping[str, Any], options: Mapping[str, Any]) -> Effort:
+    """Of a run with one agent for each task, or with `explorers` of one for all."""
+    tasks, iterations = order["stop"] - order["start"], options["iterations"]
+    history = options["random_episodes"] + iterations * options["episodes_per_iteration"]
+    explored = history * min(1, options.get("explorers", tasks) / tasks)
+    probes = options["checkpoints"] * options["probe_episodes"]
+    agents, updates = 1 if "explorers" in options else tasks, options["updates_per_iteration"]
+    seconds = updating(family, agents, iterations * updates, options)
+    return Effort(explored + probes + 2 * order["episodes"], seconds, replay=history)
+
+
+def train(agents: Agents) -> tuple[list[Rollout], dict[int, Weights]]:
+    """Every round of episodes that was run, and the policy's checkpoints by iteration."""
     order, settings = agents.order, agents.settings
-    # Checkpoints are densest early on, where the return changes fastest.
-    spacing = np.linspace(0, 1, settings.checkpoints + 1) ** 2
-    marks = sorted({int(mark) for mark in np.ceil(settings.iterations * spacing)})
+    wanted = {0, *marks(settings.iterations, settings.checkpoints), *marks(settings.iterations)}
 
     resume, warm_up = Resume(order.scratch), settings.random_episodes
     if saved := resume.load():
@@ -90,16 +111,11 @@ def train(agents: Agents) -> tuple[list[Rollout], list[Weights]]:
             agents.remember(explorers, run)
             history.append(run)
         agents.learn(iteration / settings.iterations)
-        if iteration + 1 in marks:
+        if iteration + 1 in wanted:
             kept |= detached(agents.policy.state_dict(), f"{iteration + 1}/")
         resume.offer(state)
         order.progress(TRAINING_SHARE * (iteration + 1) / settings.iterations)
-    return history, [section(kept, f"{mark}/") for mark in marks]
-
-
-def _mean_returns(rounds: Sequence[Rollout], dense: bool) -> Array:
-    """[T], in the reward that SAC optimises or in the one that is reported."""
-    return np.mean([(run.dense if dense else run.episodes.rewards).sum(-1) for run in rounds], 0)
+    return history, {mark: section(kept, f"{mark}/") for mark in wanted}
 
 
 def _pack(history: Sequence[Rollout]) -> Weights:
@@ -112,7 +128,7 @@ def _unpack(saved: Mapping[str, Tensor]) -> list[Rollout]:
     def restore(i: int) -> Rollout:
         arrays = {name: tensor[i].numpy() for name, tensor in saved.items()}
         episodes = Episodes(*(arrays[field.name] for field in fields(Episodes)))
-        extras = [arrays.get(name) for name in ("dense_rewards", "success", "features")]
+        extras = [arrays.get(name) for name in ("dense_rewards", "success", "features", "noise")]
         return Rollout(episodes, arrays["seeds"], *extras)
 
     return [restore(i) for i in range(len(saved["seeds"]))]

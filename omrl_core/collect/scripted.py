@@ -4,30 +4,37 @@ from collections.abc import Iterator
 from itertools import count, islice
 
 import numpy as np
+
+import omrl_core.envs.simulator  # noqa: F401
+
+# isort: split
 from metaworld.policies import ENV_POLICY_MAP
 
-from omrl_core.collect.base import Order
+from omrl_core.collect.base import Options, Order, collector
 from omrl_core.collect.review import review_success
+from omrl_core.collect.stages import MIXED, mixture
 from omrl_core.collect.uniform import uniform_round
 from omrl_core.data.dataset import Dataset
 from omrl_core.envs.rollout import Rollout
 from omrl_core.envs.sawyer_maths import quickened
 from omrl_core.errors import OmrlError
+from omrl_core.presets.tags import Tags
 from omrl_core.resolve import Count, Weight
 from omrl_core.types import Array
+
+MOST_NOISE = 4.0  # at the first stage of `mixed`, where the script is all but drowned
 
 
 def scripted_round(
     order: Order, noise: float | Array, episode: int, purpose: str = "expert"
 ) -> Rollout:
     """`noise` is the standard deviation in all tasks, or [T, 1] in each."""
-    spec = order.family.spec
     script = quickened(ENV_POLICY_MAP[f"{order.family.name}-v3"])().get_action
-    streams = map(np.random.default_rng, order.seeds(f"{purpose} actions", episode))
-    errors = iter(noise * np.stack([r.normal(size=(spec.horizon, spec.act)) for r in streams], 1))
+    errors = iter(noise * order.normal(purpose, episode))
 
-    def act(obs: Array, reward: Array) -> Array:
-        return np.array([script(row) for row in order.env.reveal(obs.astype(float))]) + next(errors)
+    def act(obs: Array, reward: Array) -> tuple[Array, Array]:
+        meant = np.array([script(row) for row in order.env.reveal(obs.astype(float))])
+        return meant + next(errors), meant
 
     return order.run(act, purpose, episode)
 
@@ -48,20 +55,38 @@ def medium_rounds(order: Order, noise: float, probes: int) -> Iterator[Rollout]:
             yield run
 
 
-def scripted(
-    order: Order, *, noise: Weight = 0.1, medium: bool = False, probe_episodes: Count = 2
-) -> dict[str, Dataset]:
-    """`expert`, or with `medium` the same scripts under enough noise to be halfway to it."""
+def _prepare(tags: Tags, options: Options) -> Options:
+    if tags.group != "metaworld":
+        raise OmrlError(
+            f"collect.collector: 'scripted' gives only Meta-World's data, not that of "
+            f"{tags.family}. Use 'sac' or 'default'."
+        )
+    return options
+
+
+@collector("expert", "medium", "mixed", example="reach", prepare=_prepare)
+def scripted(order: Order, *, noise: Weight = 0.1, probe_episodes: Count = 2) -> dict[str, Dataset]:
+    """`expert`, or the same scripts under more noise.
+
+    `medium` has enough to be halfway to the expert. In `mixed` it falls from stage to stage.
+    """
     if order.family.group != "metaworld":
         raise OmrlError(f"{order.family.name} has no scripted expert. Use the collector 'sac'.")
-    experts = (scripted_round(order, noise, episode) for episode in count())
-    rounds: list[Rollout] = []
-    source = medium_rounds(order, noise, probe_episodes) if medium else experts
-    for run in islice(source, order.episodes):
-        rounds.append(run)
-        order.progress(len(rounds) / order.episodes)
-    if medium:
+    quality, how = order.quality, Options(noise=noise)
+    levels = [noise] * order.episodes
+    if quality == "mixed":
+        falling = noise + (MOST_NOISE - noise) * np.linspace(1, 0, MIXED) ** 2
+        levels = falling[mixture(order.episodes)].tolist()
+        how = {"noise": f"from {MOST_NOISE} down", "expert_noise": noise}
+    source: Iterator[Rollout]
+    source = (scripted_round(order, level, i, quality) for i, level in enumerate(levels))
+    if quality == "medium":
+        source = medium_rounds(order, noise, probe_episodes)
         how = {"noise": "set by return", "expert_noise": noise, "probe_episodes": probe_episodes}
-        return {"medium": order.dataset("medium", rounds, collector="scripted", **how)}
-    review_success(order, rounds)
-    return {"expert": order.dataset("expert", rounds, collector="scripted", noise=noise)}
+    rounds: list[Rollout] = []
+    for run in islice(source, len(levels)):
+        rounds.append(run)
+        order.progress(len(rounds) / len(levels))
+    if quality == "expert":
+        review_success(order, rounds)
+    return {quality: order.dataset(quality, rounds, collector="scripted", **how)}

@@ -10,9 +10,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 
-from omrl_core.collect.base import Order, with_options
+from omrl_core.collect.base import Order, collector, with_options
 from omrl_core.collect.sac_agents import LEAST_SPREAD, Agents, Settings
-from omrl_core.collect.sac_run import collect
+from omrl_core.collect.sac_run import collect, effort
 from omrl_core.collect.uniform import uniform_round
 from omrl_core.compute.batch import Batch
 from omrl_core.data.dataset import Dataset
@@ -20,6 +20,8 @@ from omrl_core.envs.rollout import Rollout
 from omrl_core.errors import OmrlError
 from omrl_core.resolve import Count, Fraction
 from omrl_core.types import Array
+
+GIVES = ("expert", "medium", "mixed")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,9 +86,9 @@ class SharedAgent(Agents):
         return Batch(obs, actions, rewards, next_obs, done[..., 0])
 
 
+@collector(*GIVES, trains=True, all_tasks=True, effort=effort)
 @with_options(SharedSettings)
 def shared_sac(order: Order, settings: SharedSettings) -> dict[str, Dataset]:
-    """`expert` and `medium`. They depend on which tasks share the order, so give it all of them."""
     if not order.family.shared_dynamics:
         raise OmrlError(
             f"{order.family.name}: its tasks differ in more than their reward, so 'shared-sac' "
@@ -94,4 +96,4 @@ def shared_sac(order: Order, settings: SharedSettings) -> dict[str, Dataset]:
         )
     rounds = collect(SharedAgent(order, settings))
     provenance = {"collector": "shared-sac", **vars(settings)}
-    return {q: order.dataset(q, rounds[q], **provenance) for q in ("expert", "medium")}
+    return {q: order.dataset(q, rounds[q], **provenance) for q in GIVES}

@@ -2,18 +2,19 @@
 
 import numpy as np
 
-from omrl_core.collect.base import Order
+from omrl_core.collect.base import Order, collector
 from omrl_core.data.dataset import Dataset
 from omrl_core.envs.rollout import Rollout
 
 
 def uniform_round(order: Order, purpose: str, episode: int) -> Rollout:
-    spec = order.family.spec
-    streams = map(np.random.default_rng, order.seeds(f"{purpose} actions", episode))
+    spec, streams = order.family.spec, order.streams(purpose, episode)
     steps = iter(np.stack([rng.uniform(-1, 1, (spec.horizon, spec.act)) for rng in streams], 1))
-    return order.run(lambda obs, reward: next(steps), purpose, episode)
+    still = np.zeros((len(streams), spec.act))
+    return order.run(lambda obs, reward: (next(steps), still), purpose, episode)
 
 
+@collector("random")
 def uniform(order: Order) -> dict[str, Dataset]:
     rounds = []
     for episode in range(order.episodes):

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-import mujoco
 import numpy as np
 
 from omrl_core.envs.locomotion import Heading, View, turn
+from omrl_core.envs.simulator import mujoco
 from omrl_core.types import Array, Spec
 
 # Each leg's hip, then its ankle, going round the torso. Two of the ankles bend the other way.
@@ -31,12 +31,13 @@ class AntDir(Heading):
         return (obs[..., 0] <= 1) & (upright >= 0.3)
 
     def view(self, tasks: Array) -> View:
-        """Ant's four sides are alike, so the side nearest to the goal is also called the front."""
+        """Ant's four legs are alike, so the one nearest to the goal is called its front."""
         seen, told, motors = super().view(tasks)
-        quarters = np.round(self.bearing(tasks) / (np.pi / 2)).astype(int)
-        turn(seen, 1, 4, quarters * np.pi / 4)  # the torso's quaternion
-        turn(seen, 2, 3, -quarters * np.pi / 4)
-        turn(seen, 16, 17, -quarters * np.pi / 2)  # its angular velocity
+        quarters = np.floor(self.bearing(tasks) / (np.pi / 2)).astype(int)
+        front = (quarters + 0.5) * np.pi / 2
+        turn(seen, 1, 4, front / 2)  # the torso's quaternion
+        turn(seen, 2, 3, -front / 2)
+        turn(seen, 16, 17, -front)  # its angular velocity
         for task, shift in enumerate(2 * quarters):
             for joints in (seen[task, :, 5:13], seen[task, :, 19:27]):
                 joints[:] = np.roll(joints * _JOINT_SIGNS, -shift, -1) * _JOINT_SIGNS

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-import mujoco
 import numpy as np
 
 from omrl_core.envs.locomotion import Locomotion
+from omrl_core.envs.simulator import mujoco
 from omrl_core.types import Array, Spec
 
 TOP_SPEED = 3.0

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-import mujoco
 import numpy as np
 
 from omrl_core.envs.locomotion import Heading
+from omrl_core.envs.simulator import mujoco
 from omrl_core.types import Array, Spec
 
 

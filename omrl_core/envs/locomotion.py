@@ -6,11 +6,11 @@ from functools import cached_property
 from importlib.resources import files
 from typing import NamedTuple
 
-import mujoco
 import numpy as np
 
 from omrl_core.envs.base import BatchEnv, Step, TaskFamily
 from omrl_core.envs.camera import Camera
+from omrl_core.envs.simulator import mujoco
 from omrl_core.types import Array
 
 
@@ -20,6 +20,10 @@ class View(NamedTuple):
     seen: Array  # [T, S, I]: from an observation to the entries that the agent sees
     told: Array  # [T, D]: what it is told of the task
     motors: Array  # [T, A, A]: from its action to the robot's
+
+    @property
+    def size(self) -> int:
+        return self.seen.shape[-1] + self.told.shape[-1]
 
     def inputs(self, obs: Array) -> Array:
         """[T, N, I + D] for observations [T, N, S]."""
@@ -157,6 +161,14 @@ class _Robots(BatchEnv):
         self._fallen = np.zeros(len(self.tasks), bool)
         obs, self._position = self._read()
         return obs.astype(np.float32)
+
+    def restore(self, obs: Array) -> None:
+        """After a reset, put the robots where observations [B, S] show them."""
+        for model, data, row in zip(self.models, self.datas, obs, strict=True):
+            for view in self.family.observed(data):
+                view[:], row = row[: view.size], row[view.size :]
+            mujoco.mj_forward(model, data)
+        self._position = self._read()[1]
 
     def step(self, actions: Array) -> Step:
         family, controls = self.family, actions * self._limit

@@ -3,10 +3,10 @@
 import copy
 from collections.abc import Sequence
 
-import mujoco
 import numpy as np
 
 from omrl_core.envs.locomotion import Locomotion, View
+from omrl_core.envs.simulator import mujoco
 from omrl_core.errors import OmrlError
 from omrl_core.types import Array, Spec
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from omrl_core.envs.base import BatchEnv
-from omrl_core.errors import OmrlError
+from omrl_core.errors import Diverged
 from omrl_core.types import Actor, Array, Episodes, Spec
 
 
@@ -18,6 +18,7 @@ class Rollout:
     dense_rewards: Array | None  # [B, H]
     success: Array | None  # [B]: at any step
     features: Array | None = None  # [B, H, F]; past an episode's end they mean nothing
+    noise: Array | None = None  # [B]: the mean square of each action's noise, summed over steps
 
     @property
     def dense(self) -> Array:
@@ -39,7 +40,7 @@ def rollout(env: BatchEnv, spec: Spec, actor: Actor, seeds: Array) -> Rollout:
         # Copies keep an actor from altering the record.
         action = np.asarray(actor(obs[:, t].copy(), reward.copy()), np.float32)
         if not np.isfinite(action).all():  # MuJoCo would restart silently
-            raise OmrlError(f"the policy chose a NaN or infinite action at step {t}.")
+            raise Diverged(f"the policy chose a NaN or infinite action at step {t}.")
         action = action.clip(-1, 1)
         step = env.step(action)
         obs[live, t + 1], actions[live, t] = step.obs[live], action[live]

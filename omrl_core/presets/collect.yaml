@@ -25,6 +25,14 @@ fast point: &point
   sac: {anneal: true, cooling: 0.1, policy_period: 2, random_episodes: 100}
   shared-sac: {<<: *quick, width: 64, batch: 256, lr: 3.0e-3, anneal: true, cooling: 0.1}
 fast custom: *point
+# A user's family with a horizon over 30. collect/horizon.py adds what follows from the horizon.
+long:
+  tasks: 40
+  test_tasks: 10
+  shard: 20
+  sac:
+    {width: 32, batch: 64, lr: 5.0e-3, target_rate: 0.05, temperature: 0.1, learn_temperature: true,
+     cooling: 1, standardise: true, lookahead: 3, checkpoints: 12, probe_episodes: 2}
 fast point gcc: {shard: 100}  # stepping 100 robots costs little more than stepping one
 paper point gcc:
   shard: 5
@@ -115,11 +123,12 @@ fast cheetah-vel expert: &shared {collector: shared-sac}
 fast cheetah-vel medium: *shared
 fast cheetah-dir expert: *shared
 fast cheetah-dir medium: *shared
+fast cheetah-vel mixed: *shared
+fast cheetah-dir mixed: *shared
 
 metaworld: {reference_episodes: 1, shard: 10}
 metaworld gcc: {tasks: 50, test_tasks: 10}
 metaworld expert: {collector: scripted, shard: 5}  # jobs short enough to share out evenly
-metaworld medium: {scripted: {medium: true}}
 fast metaworld medium: {collector: scripted}  # a short SAC run may never get halfway
 paper metaworld:
   sac: {<<: *corro, iterations: 275, updates_per_iteration: 500}
@@ -132,6 +141,7 @@ fast metaworld:
     episodes_per_iteration: 1
     updates_per_iteration: 400
     probe_episodes: 1
+fast metaworld mixed: {collector: scripted, episodes: 18}
 
 random: {collector: uniform}
 
@@ -153,6 +163,7 @@ smoke:
   shared-sac: *toy
   generalist: {width: 16, critic_width: 16, batch: 16, updates: 20, robots: 2, warm_up: 100}
   scripted: {probe_episodes: 1}
+  stored: {probe_episodes: 1}
 # Point robots are cheap enough to get an expert that beats random, which gives scores a scale.
 smoke point:
   sac: {width: 32, batch: 64, random_episodes: 10, iterations: 25, updates_per_iteration: 12}

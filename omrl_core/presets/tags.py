@@ -15,6 +15,7 @@ class Tags:
     protocol: str
     quality: str
     smoke: bool = False
+    horizon: int = 0  # 0 where there is no family to ask
 
     @staticmethod
     def of(
@@ -24,7 +25,8 @@ class Tags:
         if family is None:
             return Tags(preset, "", "custom", protocol, quality, smoke)
         protocol = protocol if family.group == "metaworld" else family.protocol
-        return Tags(preset, family.name, family.group, protocol, quality, smoke)
+        horizon = family.spec.horizon
+        return Tags(preset, family.name, family.group, protocol, quality, smoke, horizon)
 
     def words(self) -> set[str]:
         named = {self.preset, self.family, self.group, self.protocol, self.quality}

@@ -54,7 +54,7 @@ def test_recorded_episodes_replay_in_the_recovered_environment(name):
         assert (terminated[-1], truncated[-1]) == (episode.terminated, not episode.terminated)
         with pytest.raises(gymnasium.error.ResetNeeded):
             env.step(episode.actions[0])
-    assert data.terminated.any() == (name == "walker-param")
+    assert data.terminated.any() == (name == "walker-param" or name.endswith("-pearl"))
 
 
 @pytest.mark.parametrize("name", OWN)

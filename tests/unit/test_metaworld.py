@@ -1,6 +1,7 @@
 import csv
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 from pickle import loads
 
@@ -143,7 +144,7 @@ def test_scripted_data_ignores_sharding_and_replays_in_gymnasium():
 
 def test_scripted_medium_data_is_halfway_from_random_to_expert():
     order = order_for("reach", [0], episodes=10)
-    medium = scripted(order, medium=True)["medium"].returns.mean()
+    medium = scripted(replace(order, quality="medium"))["medium"].returns.mean()
     random, expert = 570, PINNED["reach"][0]
     assert 0.35 < (medium - random) / (expert - random) < 0.65
 

@@ -66,7 +66,7 @@ def test_shared_sac_learns_every_task():
     order = order_for("point-robot", list(range(12)), episodes=10)
     changes = {"iterations": 50, "batch": 128, "anneal": True, "explorers": 4}
     data = shared_sac(order, **preset("point-robot", "fast")["sac"] | changes)
-    assert set(data) == {"expert", "medium"}
+    assert set(data) == {"expert", "medium", "mixed"}
     assert_expert_then_medium(order, data)
 
 
@@ -189,7 +189,10 @@ def test_meta_world_goals_reach_the_collector_and_no_dataset():
 def test_a_task_gets_the_same_data_in_any_shard():
     together = sac(order_for("walker-param", [0, 1, 2]), **EVERYTHING_ON)
     for quality, alone in sac(order_for("walker-param", [1]), **EVERYTHING_ON).items():
-        assert alone.meta == together[quality].subset([1]).meta
+        beside = together[quality].subset([1]).meta
+        for meta in (alone.meta, beside):
+            del meta.provenance["action_noise"]  # measured over the shard
+        assert alone.meta == beside
         for name, array in alone.arrays().items():
             assert_array_equal(array, together[quality].subset([1]).arrays()[name])
 
@@ -259,7 +262,7 @@ def test_every_preset_names_valid_options(tags):
             found = options(load(names.reference("collector", collector)), given, collector)
             assert found.items() >= given.items()
             if collector == "shared-sac":
-                assert names.family(name).shared_dynamics and quality in ("expert", "medium")
+                assert names.family(name).shared_dynamics and quality in ("expert", "medium", "mixed")
 
 
 @pytest.mark.parametrize("size", ["fast", "paper"])
