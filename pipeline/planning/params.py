@@ -124,7 +124,7 @@ def read(path: Path = Path("params.yaml")) -> Params:
     for name, algo in top["algos"].items():
         if not isinstance(algo.get("learner"), str) or algo["learner"] not in top["learners"]:
             raise unknown(f"algos.{name}.learner", algo.get("learner"), top["learners"])
-        names.reference("rule", str(algo.get("rule")), f"algos.{name}.rule")
+        catalogue.reference("rule", str(algo.get("rule")), f"algos.{name}.rule")
     suite = _filled(top["suites"][top["suite"]], _SUITE, f"suites.{top['suite']}")
     suite["seeds_of"] = {names.canonical(k): seeds for k, seeds in suite["seeds_of"].items()}
     valid = [*map(names.canonical, top["algos"]), *names.BUILT_IN["family"]]
