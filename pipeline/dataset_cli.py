@@ -47,7 +47,7 @@ def add_parser(subparsers: Any) -> None:
 
     publisher, downloader = command("publish", _publish), command("download", _download)
     for parser in importer, exporter:
-        parser.add_argument("--format", required=True, type=str.lower, choices=FORMATS)
+        parser.add_argument("--format", required=True, type=names.canonical, choices=FORMATS)
     _add_import_options(importer)
     for parser in publisher, downloader:
         add = parser.add_argument
@@ -74,10 +74,24 @@ def _add_import_options(parser: argparse.ArgumentParser) -> None:
     add("--horizon", type=int, metavar="STEPS", help="the time limit of an episode")
     add("--terminals", choices=TERMINALS, default="auto", help="what a terminal flag means")
     add("--ignore-timeouts", action="store_true", help="timeouts do not end episodes")
-    add("--action-range", type=float, nargs=2, metavar=("LOW", "HIGH"), help="map it to [-1, 1]")
+    ranges = "map it to [-1, 1]: one range, -2 2, or one per dimension, 0,0 1,100"
+    add("--action-range", type=_bound, nargs=2, metavar=("LOW", "HIGH"), help=ranges)
+    # Or argparse takes -2,-1 and -1e3 for options.
+    parser._negative_number_matcher = re.compile(r"-\.?[0-9]")
     add("--clip-actions", action="store_true", help="clip actions that leave the range")
     add("--checkpoints", type=_span, metavar="K[-K]", help="focal: which to take (default: all)")
+    add("--quality", help="prompt-dt: whose files to take, if of several (default: the id's)")
     add("--allow-missing", action="store_true", help="accept gaps among tasks or episodes")
+
+
+def _bound(text: str) -> list[float]:
+    words = re.split(r"\s*[,;]\s*|\s+", text.replace("−", "-").strip(" [](),"))
+    try:
+        return [float(word) for word in words]
+    except ValueError:
+        raise argparse.ArgumentTypeError(
+            f"{text!r} is not a number, -2, or one per dimension, 0,-1.5"
+        ) from None
 
 
 def _span(text: str) -> tuple[int, int]:

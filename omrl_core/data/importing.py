@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from omrl_core import names
-from omrl_core.data import completion, ids
+from omrl_core.data import ids, measuring, rewards
 from omrl_core.data.dataset import Dataset, Meta
 from omrl_core.data.formats import boundaries, task_file
 from omrl_core.data.formats.options import FORMATS, TERMINALS, Options
@@ -28,37 +28,44 @@ def load(path: Path, format: str, id: str, options: Options | None = None) -> Da
     options, log, name = options or Options(), Log(), ids.parse(id)
     _check(options, format)
     family = names.family(options.family) if options.family else None
-    tasks = _tasks(path, format, options, log)
+    tasks = _tasks(path, format, replace(options, quality=options.quality or name.quality), log)
     vectors = _vectors(tasks, options)
     if family:
         _check_family(family, tasks[0], vectors, options)
+    provenance: dict[str, Any] = {
+        "collector": "imported",
+        "format": format,
+        "source": path.resolve().name,
+        "task_sources": [task.name for task in tasks],
+    }
+    if stated := _bounds(tasks, options):
+        provenance["action_range"] = [one.tolist() if np.ptp(one) else one[0] for one in stated]
+    tasks = [_with_unit_actions(task, stated, options, log) for task in tasks]
     cuts, limit = boundaries.divide(tasks, options, family.spec.horizon if family else None, log)
     meta = Meta(name.family, name.quality, family.spec.horizon if family else limit, [0])
-    parts = [_assemble(cut, meta, limit, options, log) for cut in cuts]
+    terminals_end = rewards.check(cuts, family, np.array(vectors), log) if family else True
+    expert, origin = _expert(cuts, meta, terminals_end, options)
+    parts = [_assemble(cut, meta, limit, log) for cut in cuts]
+    del tasks, cuts
     if any(part.dense_rewards is None for part in parts):
         parts = [replace(part, dense_rewards=None) for part in parts]
-    sources = [task.name for task in tasks]
-    del tasks, cuts
+    random = None if options.random_return is None else [options.random_return] * len(parts)
+    if family and expert and not random:
+        random = measuring.random_returns(family, np.array(vectors))
+    if family and not expert:
+        log.note(f"Results will have returns but no score: {origin}. --expert-return gives one.")
+    provenance |= {"expert_reference": origin} if expert else {}
+    provenance |= {"rows": log.rows, "unused_rows": dict(+log.unused), "notes": log.remarks()}
     meta = replace(
         meta,
         task_ids=list(range(len(parts))),
         environment=names.canonical(options.family) if options.family else None,
         tasks=vectors,
+        expert_returns=expert,
+        random_returns=random,
+        provenance=provenance,
     )
-    dataset = replace(Dataset.join(parts), meta=meta).checked(path)
-    dataset = completion.completed(dataset, family, options, log)
-    provenance = {
-        "collector": "imported",
-        "format": format,
-        "source": path.resolve().name,
-        "task_sources": sources,
-        "rows": log.rows,
-        "unused_rows": dict(+log.unused),
-        "notes": log.remarks(),
-    }
-    if options.action_range:
-        provenance["action_range"] = list(options.action_range)
-    return replace(dataset, meta=replace(dataset.meta, provenance=provenance))
+    return replace(Dataset.join(parts), meta=meta).checked(path)
 
 
 def export(dataset: Dataset, path: Path, format: str) -> list[str]:
@@ -73,29 +80,28 @@ def export(dataset: Dataset, path: Path, format: str) -> list[str]:
             module.write(dataset, draft, log)
     except OSError as error:
         raise OmrlError(f"Cannot write {path}: {error.strerror or error}. Name another.") from error
-    if format != "d4rl" and dataset.dense_rewards is not None:
-        log.note("The sparse rewards were written; only d4rl also holds the dense ones.")
+    if format not in ("d4rl", "minari") and dataset.dense_rewards is not None:
+        log.note("The sparse rewards were written; only d4rl and minari also hold the dense ones.")
     return log.remarks()
 
 
 def _module(format: str) -> Any:
     if format not in FORMATS:
         raise unknown("--format", format, FORMATS)
-    return importlib.import_module(f"omrl_core.data.formats.{format}")
+    return importlib.import_module(f"omrl_core.data.formats.{format.replace('-', '_')}")
 
 
 def _check(options: Options, format: str) -> None:
     if options.checkpoints and format != "focal":
         raise OmrlError(f"--checkpoints applies to the focal format, not {format}. Leave it out.")
+    if options.quality and format != "prompt-dt":
+        raise OmrlError(f"--quality applies to the prompt-dt format, not {format}. Leave it out.")
     if options.tasks and not options.tasks.is_file():
         raise OmrlError(f"--tasks: {options.tasks} is not a file. Check the path.")
     if options.terminals not in TERMINALS:
         raise unknown("--terminals", options.terminals, TERMINALS)
     if options.horizon is not None and not 1 <= options.horizon <= 10**7:
         raise OmrlError(f"--horizon: {options.horizon} is not valid. Give 1 to 10,000,000 steps.")
-    low, high = options.action_range or (-1, 1)
-    if not -np.inf < low < high < np.inf:
-        raise OmrlError(f"--action-range: {low} {high} is not valid. Give the lower bound first.")
     if not np.isfinite([options.expert_return or 0, options.random_return or 0]).all():
         raise OmrlError("--expert-return and --random-return must be finite numbers.")
 
@@ -104,6 +110,8 @@ def _tasks(path: Path, format: str, options: Options, log: Log) -> list[Task]:
     tasks, size = [], 0
     try:
         for task in _module(format).read(path, options, log):
+            if not len(task.rows.obs):
+                raise OmrlError(f"{task.places['obs']} holds no steps. Record the task again.")
             tasks.append(task)
             log.rows += len(task.rows.obs)
             size += sum(array.nbytes for array in task.rows.arrays().values())
@@ -149,7 +157,7 @@ def _check_family(
     family.checked(vectors)
 
 
-def _assemble(cut: boundaries.Cut, meta: Meta, limit: int, options: Options, log: Log) -> Dataset:
+def _assemble(cut: boundaries.Cut, meta: Meta, limit: int, log: Log) -> Dataset:
     """One task's episodes. No step's next observation comes from another episode."""
     rows, unknown_next = cut.rows, cut.open_ends & ~cut.echoes
     # Such a row is a truncated episode's last observation. A terminal one is kept for its reward.
@@ -179,7 +187,7 @@ def _assemble(cut: boundaries.Cut, meta: Meta, limit: int, options: Options, log
     return Dataset(
         meta,
         np.insert(rows.obs[used], totals, finals, axis=0),
-        _actions(cut.task, options, log)[used],
+        rows.actions[used],
         rows.rewards[used],
         lengths,
         cut.terminals[last],
@@ -189,17 +197,62 @@ def _assemble(cut: boundaries.Cut, meta: Meta, limit: int, options: Options, log
     )
 
 
-def _actions(task: Task, options: Options, log: Log) -> Array:
-    recorded = actions = task.rows.actions
-    low, high = options.action_range or (-1, 1)
-    if options.action_range:
-        actions = ((recorded - np.float64(low)) * (2 / (high - low)) - 1).astype(np.float32)
-    outside = int((np.abs(actions) > 1 + ROUNDING).any(1).sum())
-    if outside and not options.clip_actions:
+def _expert(
+    cuts: Sequence[boundaries.Cut], meta: Meta, terminals_end: bool, options: Options
+) -> tuple[list[float] | None, str]:
+    """Each task's expert return, and where it came from or why there is none."""
+    if options.expert_return is not None:
+        return [options.expert_return] * len(cuts), "given"
+    if meta.quality != "expert":
+        return None, "the data are not an expert's"
+    if returns := measuring.expert_returns(cuts, meta.horizon, terminals_end):
+        return returns, "whole episodes"
+    return None, f"the episodes stop before the horizon, {meta.horizon} steps"
+
+
+def _bounds(tasks: Sequence[Task], options: Options) -> tuple[Array, Array] | None:
+    """The range of each action dimension, as the user or else the files state it."""
+    size, given = tasks[0].rows.actions.shape[1], options.action_range
+    if given is None:
+        first = tasks[0].bounds
+        for task in tasks:
+            if not np.array_equal(task.bounds or [], first or []) or (
+                first and len(first[0]) != size
+            ):
+                raise OmrlError(
+                    f"{task.name}: its action space differs from that of {tasks[0].name}, or from "
+                    "its actions. Give one for all with --action-range LOW HIGH."
+                )
+        return first
+    shown = " ".join(",".join(f"{x:g}" for x in np.ravel(bound)) for bound in given)
+    if any(np.size(bound) not in (1, size) for bound in given):
         raise OmrlError(
-            f"{task.places['actions']} runs from {recorded.min():g} to {recorded.max():g}, outside "
-            f"[{low:g}, {high:g}]. Give the environment's bounds with --action-range LOW HIGH, "
+            f"--action-range: {shown} does not fit actions of size {size}. Give each bound as one "
+            "number, or as one per dimension between commas, with points for decimals."
+        )
+    low, high = (np.broadcast_to(np.array(bound, float), size) for bound in given)
+    if not (np.isfinite([low, high]).all() and (low < high).all()):
+        raise OmrlError(
+            f"--action-range: {shown} is not valid. Give finite numbers, the lower bound first: "
+            "0,0 1,100 means [0, 1] and [0, 100]."
+        )
+    return low, high
+
+
+def _with_unit_actions(
+    task: Task, bounds: tuple[Array, Array] | None, options: Options, log: Log
+) -> Task:
+    recorded = task.rows.actions
+    low, high = bounds or np.outer([-1, 1], np.ones(recorded.shape[1]))
+    actions = ((recorded - (low + high) / 2) * (2 / (high - low))).astype(np.float32)
+    outside = np.abs(actions) > 1 + ROUNDING
+    if outside.any() and not options.clip_actions:
+        i = outside.any(0).argmax()
+        raise OmrlError(
+            f"{task.places['actions']} runs from {recorded[:, i].min():g} to "
+            f"{recorded[:, i].max():g} in dimension {i}, outside [{low[i]:g}, {high[i]:g}]. Give "
+            "the environment's bounds with --action-range LOW HIGH (per dimension: 0,0 1,100), "
             "or pass --clip-actions if it clipped them itself."
         )
-    log.counts["Steps whose action was clipped: {}"] += outside
-    return actions.clip(-1, 1)
+    log.counts["Steps whose action was clipped: {}"] += int(outside.any(1).sum())
+    return replace(task, rows=replace(task.rows, actions=actions.clip(-1, 1)))

@@ -51,20 +51,30 @@ def test_another_root_holds_the_only_copy(monkeypatch):
 
 def test_a_family_and_tasks_make_an_import_evaluable():
     output = dataset(*IMPORT, "--family", "Point_Robot", "--tasks", "tasks.csv")
-    assert "WARNING" not in output
+    assert "3 training and 1 test tasks" in output
     meta = header.read(IMPORTED, ID).meta
     assert (meta.environment, meta.horizon, meta.tasks) == ("point-robot", 20, walked().meta.tasks)
-    np.testing.assert_allclose(
-        meta.expert_returns, walked().rewards.reshape(4, 3, 20)[..., :19].sum(2).mean(1), 1e-5
-    )
+    # Each episode's last row has no next observation, and its reward still counts.
+    np.testing.assert_allclose(meta.expert_returns, walked().task_returns, 1e-5)
     # A uniform walk stays about as far from a goal on the unit circle as it started.
     np.testing.assert_allclose(meta.random_returns, -20.4, atol=2)
 
 
-def test_tasks_in_the_wrong_order_are_noticed():
+def test_tasks_in_the_wrong_order_stop_the_import():
     np.savetxt("tasks.csv", walked().meta.tasks[::-1])
-    output = dataset(*IMPORT, "--family", "point-robot", "--tasks", "tasks.csv")
-    assert "WARNING: point-robot gives other rewards" in output
+    with pytest.raises(OmrlError, match=r"task_0\.hdf5: 'rewards': point-robot gives other"):
+        dataset(*IMPORT, "--family", "point-robot", "--tasks", "tasks.csv")
+    assert not Path("data").exists()
+
+
+@pytest.mark.parametrize(
+    "bounds", [("-2,-1", "2,3"), ("[-2, -1]", "[2, 3]"), ("-2e0;−1", "(2 3)"), ("-2.,-1,", "+2, 3")]
+)
+def test_each_action_dimension_has_its_own_range(bounds):
+    dataset(*IMPORT, "--action-range", *bounds)
+    found, recorded = minari_io.read(IMPORTED, ID), walked().actions[:19]
+    np.testing.assert_allclose(found.actions[:19], (recorded - [0, 1]) / 2, atol=1e-6)
+    assert found.meta.provenance["action_range"] == [[-2, -1], [2, 3]]
 
 
 def test_other_qualities_are_scored_against_a_given_expert():
@@ -85,6 +95,11 @@ def test_other_qualities_are_scored_against_a_given_expert():
         ("--tasks absent.csv", "absent.csv is not a file"),
         ("--horizon 0", "--horizon: 0 is not valid"),
         ("--action-range 1 -1", "lower bound first"),
+        ("--action-range 0,1 1,1", "lower bound first"),
+        ("--action-range nan 1", "finite numbers"),
+        ("--action-range 0,0,0 1", "does not fit actions of size 2"),
+        ("--action-range -1,0.9 1", r"in dimension 1, outside \[0.9, 1\]"),
+        ("--quality expert", "applies to the prompt-dt format"),
         ("--checkpoints 4800", "applies to the focal format"),
         ("--format focal", "files holds no data in this format"),
         ("--format macaw", "'obs' is missing"),
@@ -124,6 +139,16 @@ def test_info_shows_tasks_episodes_returns_and_provenance():
     (MINARI / ID / header.ARRAYS).write_bytes(b"")
     with pytest.raises(OmrlError, match="damaged"):
         dataset("info", ID, "--verify")
+
+
+def test_info_shows_the_split_the_families_the_data_seed_and_the_noise():
+    provenance = {"task_seed": 0, "data_seed": 3, "action_noise": 0.1}
+    more = {"sets": ["test", "train"], "families": ["reach", "push"], "described": [[0], [1]]}
+    minari_io.write(coded(provenance=provenance, **more), MINARI, ID)
+    lines = {" ".join(line.split()) for line in dataset("info", ID).splitlines()}
+    expected = {"Split 1 training and 1 test tasks", "Families reach, push", "0 test reach 3 3.75"}
+    assert expected | {"Data seed 3", "Action noise 0.1"} <= lines
+    assert "described" not in (MINARI / ID / header.METADATA).read_text()
 
 
 def test_a_strangers_text_stays_text():

@@ -1,5 +1,6 @@
 """The shapes that D4RL-style files come in. An observation is (episode, step)."""
 
+import gymnasium
 import h5py
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from hypothesis import strategies as st
 
 from omrl_core.data import importing
 from omrl_core.data.formats.options import Options
+from omrl_core.envs.gym import TaskEnv
 from omrl_core.errors import OmrlError
 
 ID = "omrl/toy/medium-v0"
@@ -215,3 +217,141 @@ def test_a_folder_holds_a_task_per_file_in_natural_order(tmp_path):
     save(tmp_path / "task11.h5", table([3], "O") | {"actions": np.zeros((3, 2))})
     with pytest.raises(OmrlError, match=r"task11\.h5.*actions have 2 columns.*task8\.h5"):
         importing.load(tmp_path, "d4rl", ID)
+
+
+def logged(**arrays):
+    """Episodes of 4, 2, 3 and 4 steps, with no flags and no next observations but these."""
+    return table([4, 2, 3, 4], "----", [*BARE, "terminals"]) | arrays
+
+
+EPISODE, STEP = logged()["observations"].T
+LAST, FELL = np.roll(STEP, -1) == 0, np.arange(13) == 5
+LOGGERS = {
+    "d3rlpy 1": {"terminals": FELL * 1.0, "episode_terminals": LAST * 1.0, "version": "1.0"},
+    "gymnasium": {"terminations": FELL, "truncations": LAST & ~FELL},
+    "gym": {"dones": LAST, "infos/TimeLimit.truncated": LAST & ~FELL},
+    "stable-baselines3": {"dones": LAST * 1.0, "timeouts": 1.0 * (LAST & ~FELL)},
+    "rllib": {"terminateds": FELL, "truncateds": LAST & ~FELL, "dones": LAST, "t": STEP},
+    "dones": {"terminals": FELL, "dones": LAST},
+    "large ids": {"terminals": FELL, "eps_id": 10**17 + EPISODE.astype(int)},
+    "text ids": {"terminals": FELL, "infos/episode_id": EPISODE.astype("S3")},
+    "clock": {"terminals": FELL, "timesteps": STEP},
+    "starts": {"terminals": FELL, "episode_starts": STEP == 0},
+    "listed starts": {"terminals": FELL, "episode_starts": [0, 4, 6, 9]},
+    "listed ends": {"terminals": FELL, "episode_ends": [4, 6, 9, 13]},
+    "listed last rows": {"terminals": FELL, "episode_ends": [3, 5, 8, 12]},
+    "lengths": {"terminals": FELL, "episode_lengths": [4, 2, 3, 4]},
+    "idle timeouts": {"terminals": FELL, "timeouts": FELL & False, "episode": EPISODE},
+    "harmless": {"terminals": FELL, "timeouts": LAST & ~FELL, "was_reset": STEP == 0},
+}
+
+
+@pytest.mark.parametrize("marks", LOGGERS.values(), ids=LOGGERS)
+@pytest.mark.parametrize("following", ["absent", "shifted", "real"])
+def test_every_loggers_marks_end_episodes(load, marks, following):
+    keys = logged(**marks)
+    obs = keys["observations"]
+    if following != "absent":
+        keys["new_obs"] = obs + np.array([0, 1]) if following == "real" else np.roll(obs, -1, 0)
+    expected = ([4, 2, 3, 4], "-T--", 0) if following == "real" else ([3, 2, 2, 3], "-T--", 3)
+    assert summary(load(keys)) == expected
+
+
+@pytest.mark.parametrize(
+    ("marks", "message"),
+    [
+        ({"needs_reset": LAST}, "'needs_reset' seems to mark episodes"),
+        ({"episode_ends": [4, 99]}, "'episode_ends' fits neither"),
+        ({"terminal_discounts": STEP}, "--format macaw"),
+    ],
+)
+def test_marks_that_are_not_understood_stop_the_import(load, marks, message):
+    with pytest.raises(OmrlError, match=message):
+        load(logged(terminals=FELL, **marks))
+
+
+def test_next_observations_that_are_resets_only_at_time_limits(load):
+    keys = table([4, 3, 4], "OTO")
+    keys["next_observations"][keys["timeouts"]] = [(1, 0), (3, 0)]
+    assert summary(load(keys)) == ([3, 3, 3], "-T-", 2)
+
+
+def test_d3rlpy_2_keeps_arrays_per_episode(load):
+    keys = {"columns": [b"observations", b"actions", b"rewards", b"terminated"], "num_episodes": 4}
+    for e in range(4):
+        keys |= {f"{key}_{e}": array[e == EPISODE] for key, array in logged().items()}
+        keys[f"terminated_{e}"] = e == 1
+    assert summary(load(keys)) == ([3, 2, 2, 3], "-T--", 3)
+
+
+def test_the_last_row_of_an_rlds_episode_is_no_step(load):
+    keys = logged(is_first=STEP == 0, is_last=LAST, is_terminal=FELL)
+    assert summary(load(keys)) == ([3, 1, 2, 3], "-T--", 4)
+
+
+def two_envs():
+    """[steps, environments], with episodes 0 and 1 in the one and 2 and 3 in the other."""
+    keys = table([4, 2, 3, 3], "OTOO")
+    return {key: np.stack(np.split(array, 2), 1) for key, array in keys.items()}
+
+
+@pytest.mark.parametrize("layout", ["grid", "transposed", "interleaved", "labelled"])
+def test_the_rows_of_several_environments_are_kept_apart(load, layout):
+    keys = two_envs()
+    if layout == "transposed":
+        keys = {key: array.swapaxes(0, 1) for key, array in keys.items()}
+    elif layout != "grid":
+        keys = {key: array.reshape(12, -1) for key, array in keys.items()}
+    labels = {"env_id": np.arange(12) % 2} if layout == "labelled" else {}
+    assert summary(load(keys | labels)) == ([4, 2, 3, 3], "-T--", 0)
+
+
+def test_several_environments_in_no_known_order_are_refused(load):
+    lockstep = {key: np.repeat(array, 2, 0) for key, array in table([4, 4], "OO").items()}
+    for keys in two_envs(), lockstep:
+        del keys["next_observations"]
+        with pytest.raises(OmrlError, match="mixes several environments"):
+            load(keys)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("size", "steps"), [(40, 12), (10, 10)])
+def test_a_stable_baselines3_buffer_that_never_filled_or_went_round(load, size, steps):
+    from gymnasium.spaces import Box
+    from stable_baselines3.common.buffers import ReplayBuffer
+
+    buffer = ReplayBuffer(size, Box(0, 9, (2,)), Box(-1, 1, (1,)), "cpu", n_envs=2)
+    for obs, following, action, reward, fell, limit in zip(*two_envs().values(), strict=True):
+        infos = [{"TimeLimit.truncated": one} for one in limit]
+        buffer.add(obs, following, action, reward, fell | limit, infos)
+    names = "observations next_observations actions rewards dones timeouts"
+    found, _, unused = summary(load({name: getattr(buffer, name) for name in names.split()}))
+    assert (sum(found), unused) == (steps, size - steps)
+
+
+@pytest.mark.parametrize("has_next", [True, False])
+@pytest.mark.parametrize("mode", ["NextStep", "SameStep"])
+@pytest.mark.parametrize("name", ["point-robot", "point-robot-sparse"])
+def test_no_step_of_a_gymnasium_vector_environment_crosses_a_reset(load, name, mode, has_next):
+    envs = gymnasium.vector.SyncVectorEnv([lambda: TaskEnv(name)] * 2, autoreset_mode=mode)
+    obs, rng, rows = envs.reset(seed=0)[0], np.random.default_rng(0), []
+    for _ in range(60 + 3 * (mode == "NextStep")):
+        actions = rng.uniform([0, -0.3], [1, 0.3], (2, 2)).astype(np.float32)
+        rows.append((obs, actions, *envs.step(actions)[:4], [0, 1]))
+        obs = rows[-1][2]
+    names = "obs actions next_obs rewards terminated truncated env_id"
+    keys = dict(zip(names.split(), map(np.concatenate, zip(*rows, strict=True)), strict=True))
+    del keys["env_id" if has_next else "next_obs"]
+    found = load(keys)
+    assert found.lengths.tolist() == [19 + (has_next and mode == "NextStep")] * 6
+    episodes = found.episodes(np.arange(6))
+    moves = np.diff(episodes.obs, axis=1)[episodes.valid]
+    np.testing.assert_allclose(moves, 0.1 * found.actions, atol=1e-6)
+    assert not episodes.obs[:, 0].any()
+
+
+def test_where_either_row_may_hold_the_reset_neither_is_stored(load):
+    """Every move is of one size, and no step earns anything."""
+    keys = table([4, 4, 4], "OOO") | {"rewards": np.zeros(12), "observations": np.arange(12.0)}
+    found = load(keys | {"next_observations": np.arange(12.0) + 1})
+    assert found.obs.ravel().tolist() == [0, 1, 2, 3, 5, 6, 7, 9, 10, 11]

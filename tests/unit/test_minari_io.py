@@ -17,7 +17,7 @@ from omrl_core.errors import OmrlError
 from omrl_core.files import sha256
 from omrl_core.types import Spec
 
-ID = "omrl/toy/expert-v0"
+ID, POINT = "omrl/toy/expert-v0", "omrl/point-robot/expert-v0"
 
 
 @pytest.fixture
@@ -63,6 +63,51 @@ def test_stock_minari_reads_episodes_flags_and_tasks(root):
     assert [label["options"]["task"] for label in labels] == [0, 0, 0, 1, 1]
     assert list(minari.list_local_datasets()) == [ID]
     assert list_local_namespaces() == ["omrl", "omrl/toy"]
+
+
+def test_stock_minari_prints_an_episode_and_knows_the_time_limit(root):
+    minari_io.write(walked(), root, ID)
+    stock = minari.load_dataset(ID)
+    assert "total_steps=20" in repr(stock[0])
+    assert stock.env_spec.max_episode_steps == 20
+    env = stock.recover_environment(render_mode="rgb_array")
+    assert (env.spec.max_episode_steps, env.render_mode) == (20, "rgb_array")
+
+
+def test_the_manual_keeps_the_training_episodes_in_stock_minari(root, request):
+    minari_io.write(walked(sets=["train", "test", "test", "train"]), root, POINT)
+    manual = (request.config.rootpath / "docs/datasets.md").read_text()
+    scope = {}
+    exec(manual.split("```python\n")[1].partition("```")[0], scope)
+    assert [episode.id for episode in scope["train"]] == [0, 1, 2, 9, 10, 11]
+    metadata = scope["data"].storage.metadata
+    assert (metadata["train_tasks"], metadata["test_tasks"]) == ([0, 3], [1, 2])
+    assert "`options.set` is `train`" in metadata["description"]
+
+
+@pytest.mark.parametrize(
+    "lists", [{"families": ["reach", "marker:Env"]}, {"sets": ["train", "x"]}, {"sets": ["test"]}]
+)
+def test_a_header_names_known_sets_and_built_in_families(root, lists):
+    minari_io.write(coded(), root, ID)
+    stored = header.read(root, ID)
+    stored = replace(stored, meta=replace(stored.meta, **lists))
+    edit_metadata(root, lambda metadata: metadata.update(omrl=stored.to_json()))
+    with pytest.raises(OmrlError, match=rf"'omrl\.meta\.{next(iter(lists))}' must name"):
+        header.read(root, ID)
+
+
+def test_writing_and_reading_need_no_heavy_library(root):
+    minari_io.write(walked(expert_returns=[-4] * 4, random_returns=[-20] * 4), root, ID)
+    code = (
+        "import sys, pathlib; from omrl_core.data import compatible, minari_io, packed;"
+        f"root = pathlib.Path({str(root)!r}); data = minari_io.read(root, {ID!r});"
+        f"minari_io.write(data, root, {POINT!r}); packed.write(data, root / 'a');"
+        "packed.read(root / 'a'); print(*sys.modules)"
+    )
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"minari", "mujoco", "torch", "gymnasium", "pandas", "scipy"} & set(loaded)
+    assert header.metadata(root, POINT)["ref_max_score"] == pytest.approx(-4)
 
 
 def test_recorded_actions_give_the_recorded_rewards_in_the_recovered_environment(root):
@@ -237,6 +282,7 @@ def test_the_checksum_follows_arrays_and_meta(tmp_path):
 def test_ids(tmp_path):
     assert ids.parse("omrl/pick-place/medium-replay-v12") == ("pick-place", "medium-replay", 12)
     assert ids.typed(" omrl/Pick_Place-v3/Expert-v0/") == "omrl/pick-place/expert-v0"
+    assert ids.typed("omrl/Arm_v2/good-v2-v0") == "omrl/arm-v2/good-v2-v0"
     for name in ["b/expert-v10", "b/expert-v9", "a/random-v0", "b/.staged-x", "b/x.y-v0"]:
         (tmp_path / "omrl" / name / "data").mkdir(parents=True)
     assert ids.find(tmp_path) == ["omrl/a/random-v0", "omrl/b/expert-v9", "omrl/b/expert-v10"]

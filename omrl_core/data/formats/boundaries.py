@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from omrl_core.data.formats.options import Options
-from omrl_core.data.formats.rows import Log, Task, follows
+from omrl_core.data.formats.rows import Log, Task, follows, jumps
 from omrl_core.errors import OmrlError
 from omrl_core.types import Array
 
@@ -42,16 +42,21 @@ class Cut:
     @property
     def blind(self) -> bool:
         """Whether a reset with no flag would leave no mark."""
-        return self.rows.next_obs is None or (self.task.may_be_shifted and not self.breaks.any())
+        shifted = self.task.may_be_shifted and not self.breaks.any()
+        return not self.task.episodic and (self.rows.next_obs is None or shifted)
 
     @property
     def open_ends(self) -> Array:
         """[N]: episodes' last rows whose true next observation the files lack."""
-        marked = self.ends & ~self.rows.ends & (self.terminals | self.timeouts | ~self.breaks)
-        shifted = self.task.may_be_shifted and marked.any() and not self.breaks[marked].any()
-        if self.rows.next_obs is None or (shifted and self.blind):
+        rows = self.rows
+        if rows.next_obs is None:
             return self.ends
-        return marked & shifted
+        # An end that leads to the following row shows that row's reset, not its own outcome.
+        resets = self.ends & ~self.breaks
+        resets[-1] = follows(rows.next_obs[-1:], rows.obs[:1])[0]
+        if resets[:-1].any():
+            resets |= rows.ends
+        return resets & self.task.may_be_shifted
 
 
 def divide(
@@ -69,9 +74,11 @@ def divide(
             cut.ends |= unmarked
     else:
         _check_ends_known(cuts, log)
-    longest = limit or max(int(cut.steps.max()) for cut in cuts)
-    _settle_terminals(cuts, longest, bool(limit), options, log)
-    return cuts, longest
+    longest = max(int(cut.steps.max()) for cut in cuts)
+    # A recording may have had a shorter limit than its family.
+    recorded = options.horizon or longest
+    _settle_terminals(cuts, recorded, recorded == limit, options, log)
+    return cuts, limit or longest
 
 
 def _hidden_limit(cuts: Sequence[Cut], log: Log) -> int | None:
@@ -82,8 +89,7 @@ def _hidden_limit(cuts: Sequence[Cut], log: Log) -> int | None:
     sizes, positions = [], []
     for cut in cuts:
         if len(inner := np.flatnonzero(~cut.ends)):
-            moves = np.abs(cut.rows.obs[inner + 1] - cut.rows.obs[inner])
-            sizes.append((moves / (moves.mean(0) + 1e-12)).max(1))
+            sizes.append(jumps(cut.rows.obs[inner], cut.rows.obs[inner + 1]))
             positions.append(cut.steps[inner])
     if not sizes:
         return None
@@ -91,9 +97,9 @@ def _hidden_limit(cuts: Sequence[Cut], log: Log) -> int | None:
     suspects = step[np.argsort(size)[-5:]]
     divisors = (2 + np.flatnonzero(s % np.arange(2, s + 1) == 0) for s in suspects)
     for period in np.unique(np.concatenate(list(divisors))):
-        jumps, others = size[step % period == 0], size[step % period != 0]
-        usual = 2 * np.quantile(others, 0.99) if len(jumps) > 1 else 3 * others.max()
-        if len(others) >= 5 and jumps.min() > usual:
+        resets, others = size[step % period == 0], size[step % period != 0]
+        usual = 2 * np.quantile(others, 0.99) if len(resets) > 1 else 3 * others.max()
+        if len(others) >= 5 and resets.min() > usual:
             log.note(
                 f"Observations jump every {period} steps, which was taken for an unmarked time "
                 "limit. --horizon overrides this."
@@ -116,7 +122,7 @@ def _check_fit(cuts: Sequence[Cut], limit: int | None, horizon: int, options: Op
 
 def _check_ends_known(cuts: Sequence[Cut], log: Log) -> None:
     for cut in cuts:
-        if cut.rows.next_obs is not None or cut.rows.timeouts is not None:
+        if cut.task.episodic or cut.rows.next_obs is not None or cut.rows.timeouts is not None:
             continue
         if not cut.terminals.any():
             raise OmrlError(

@@ -2,7 +2,7 @@
 
 import pickle
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -34,13 +34,13 @@ def read(path: Path, options: Options, log: Log) -> Iterator[Task]:
         m and f.with_name(f"env_{m[1]}_task{m[2]}.pkl") for f, m in zip(files, matches, strict=True)
     ]
     wanted = not options.tasks and any(file and file.exists() for file in described)
-    for source, description in zip(files, described, strict=True):
+    for source, task in zip(files, described, strict=True):
         with hdf5.opened(source) as file:
             rows, places = hdf5.rows(file, _KEYS, _REQUIRED)
             rows = _forwards(rows, _last_steps(file, len(rows.obs)), log)
         vector = None
-        if wanted and description:
-            vector = task_file.vector(pickles.load(description), description)
+        if wanted and task:
+            vector = task_file.vector(pickles.load(task), task)
         yield Task(source.name, rows, vector, places)
 
 
@@ -101,6 +101,11 @@ def write(dataset: Dataset, path: Path, log: Log) -> None:
                 file.create_dataset(key, data=data, compression="lzf", track_times=False)
             file.create_dataset("discount_factor", data=DISCOUNT, track_times=False)
         if vector:
-            key = _TASK_KEYS.get(dataset.meta.family, "goal")
-            description = [{key: vector[0] if len(vector) == 1 else list(vector)}]
-            (path / f"env_{name}_train_task{i}.pkl").write_bytes(pickle.dumps(description, 2))
+            target = path / f"env_{name}_train_task{i}.pkl"
+            target.write_bytes(description(dataset.meta.family, vector))
+
+
+def description(family: str, vector: Sequence[float]) -> bytes:
+    """The pickle that holds a task's parameters."""
+    key = _TASK_KEYS.get(family, "goal")
+    return pickle.dumps([{key: vector[0] if len(vector) == 1 else list(vector)}], 2)

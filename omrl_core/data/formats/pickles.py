@@ -64,6 +64,9 @@ _STAND_INS = {
     "numpy._core.numeric._frombuffer": _numbers,
     "_codecs.encode": _bytes,
     "__builtin__.bytes": _bytes,
+    "collections.OrderedDict": dict,
+    "collections.defaultdict": lambda *_: {},
+    "builtins.list": lambda: [],  # as the default of a defaultdict
 }
 
 

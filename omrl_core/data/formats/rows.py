@@ -48,6 +48,18 @@ class Rows:
         named = ((one.name, getattr(self, one.name)) for one in fields(self))
         return {name: array for name, array in named if array is not None}
 
+    @property
+    def flagged(self) -> Array:
+        """[N]: the rows with a flag of either kind."""
+        flags = [one for one in (self.terminals, self.timeouts) if one is not None]
+        return np.logical_or.reduce([np.zeros_like(self.ends), *flags])
+
+    def without(self, false: Array, reason: str, log: Log) -> "Rows":
+        """Less rows that are no steps. An episode ends where they were."""
+        log.rows += int(false.sum())
+        log.unused[reason] += int(false.sum())
+        return replace(self, ends=self.ends | np.append(false[1:], False)).take(~false)
+
     def take(self, order: Array) -> "Rows":
         return Rows(**{name: array[order] for name, array in self.arrays().items()})
 
@@ -57,7 +69,7 @@ class Rows:
     @staticmethod
     def of(arrays: Mapping[str, Any], places: Mapping[str, str]) -> "Rows":
         """From arrays as a file holds them. `places` names each one's file and key in errors."""
-        found = {name: _column(name, array, places[name]) for name, array in arrays.items()}
+        found = {name: column(name, array, places[name]) for name, array in arrays.items()}
         count, width = found["obs"].shape
         for name, array in found.items():
             if len(array) != count:
@@ -90,6 +102,8 @@ class Task:
     vector: list[float] | None = None  # its parameters, if the files hold them
     places: Mapping[str, str] = field(default_factory=dict)  # as in `Rows.of`
     may_be_shifted: bool = False  # `next_obs` may be no more than `obs` moved up a row
+    episodic: bool = False  # the files keep each episode apart, so `rows.ends` misses none
+    bounds: tuple[Array, Array] | None = None  # of its actions, if the files state them
 
 
 def check_sizes(recordings: Mapping[str, Rows]) -> None:
@@ -109,6 +123,12 @@ def check_sizes(recordings: Mapping[str, Rows]) -> None:
 def follows(after: Array, before: Array) -> Array:
     """[N]: whether two sets of observations are the same but for rounding."""
     return np.asarray(np.isclose(after, before, rtol=1e-5, atol=1e-7).all(1))
+
+
+def jumps(before: Array, after: Array) -> Array:
+    """[N]: the largest change in each observation, where 1 is an entry's mean change."""
+    moves = np.abs(after - before)
+    return np.asarray((moves / (moves.mean(0) + 1e-12)).max(1))
 
 
 def by_task(dataset: Dataset) -> Iterator[tuple[Rows, Sequence[float] | None]]:
@@ -134,7 +154,8 @@ def by_task(dataset: Dataset) -> Iterator[tuple[Rows, Sequence[float] | None]]:
         yield rows, dataset.meta.tasks[task] if dataset.meta.tasks else None
 
 
-def _column(name: str, values: Any, place: str) -> Array:
+def column(name: str, values: Any, place: str) -> Array:
+    """Values as the field `name` of `Rows`, or an error."""
     try:
         array = np.asarray(values)
         if array.dtype == object:

@@ -1,0 +1,132 @@
+"""Checking recorded rewards against the task family that is said to have given them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from omrl_core.data.formats.boundaries import Cut
+from omrl_core.data.formats.rows import Log
+from omrl_core.envs.base import ArrayFamily, BatchEnv, Step, TaskFamily
+from omrl_core.errors import OmrlError
+from omrl_core.types import Array
+
+
+class Tolerance(NamedTuple):
+    share: float  # of a reward, by which the recorded one may differ
+    margin: float  # on top of that
+    steps: float  # the share of a task's rewarded steps that may differ by more
+
+
+EXACT = Tolerance(0.01, 0.01, 0.01)  # folder names round a task's parameters to three decimals
+SIMULATED = Tolerance(0.05, 0.02, 0.5)  # simulators differ between versions, most at contacts
+SAMPLED_STEPS = 40  # of each task, where a simulator must run them
+REPLAYED_STEPS = 100
+_SAME_PLACE = 2e-3  # a replay counts for as long as its observations stay this near
+_HAND, _OBJECT, _FRAME = slice(3), slice(4, 7), slice(18)  # in Meta-World's observations
+
+
+def check(cuts: Sequence[Cut], family: TaskFamily, tasks: Array, log: Log) -> bool:
+    """Refuse rewards that the family would not give. Returns whether it agrees with the terminals.
+
+    Dense rewards recorded for a sparse family are replaced by the sparse ones.
+    """
+    if isinstance(family, ArrayFamily):
+        return _recompute(cuts, family, tasks, log)
+    agreed = []
+    for cut, task in zip(cuts, tasks, strict=True):
+        env = family.make(task[None])
+        if hasattr(env, "restore"):
+            agreed += _restart(cut, family, env)
+        elif not _replay(cut, family, env):
+            log.counts["Tasks whose rewards could not be checked, as no episode repeats: {}"] += 1
+    return 2 * sum(agreed) > len(agreed) if agreed else family.group != "metaworld"
+
+
+def _recompute(cuts: Sequence[Cut], family: ArrayFamily, tasks: Array, log: Log) -> bool:
+    """Such a family can repeat any recorded step."""
+    runs = []
+    for cut, task in zip(cuts, tasks, strict=True):
+        vectors = np.repeat(task[None], len(cut.ends), 0)
+        moved, dense = family.step(vectors, cut.rows.obs, cut.rows.actions)
+        runs.append((cut, vectors, moved, dense, family.outcome(vectors, moved, dense)))
+    if all(
+        step.dense_reward is not None and not _wrong(cut.rows.rewards, dense, EXACT).any()
+        for cut, _, _, dense, step in runs
+    ):
+        log.note(f"The rewards are the dense ones of {family.name}; sparse ones were derived.")
+        for cut, vectors, moved, _, _ in runs:
+            sparse = family.outcome(vectors, moved, cut.rows.rewards).reward.astype(np.float32)
+            cut.rows = replace(cut.rows, rewards=sparse, dense_rewards=cut.rows.rewards)
+    for cut, *_, step in runs:
+        _compare(cut, family, np.arange(len(cut.ends)), step.reward, EXACT)
+    agreed = np.concatenate([step.terminated[cut.terminals] for cut, *_, step in runs])
+    return 2 * agreed.sum() > len(agreed)
+
+
+def _restart(cut: Cut, family: TaskFamily, env: Any) -> list[bool]:
+    """Simulate single steps from recorded observations. Returns which terminal ones end there."""
+
+    def step(row: int) -> Step:
+        env.reset(np.zeros(1, np.int64))
+        env.restore(cut.rows.obs[None, row])
+        return env.step(cut.rows.actions[None, row])
+
+    rows = np.random.default_rng(0).permutation(len(cut.ends))[:SAMPLED_STEPS]
+    _compare(cut, family, rows, np.array([step(row).reward[0] for row in rows]), SIMULATED)
+    return [bool(step(row).terminated[0]) for row in np.flatnonzero(cut.terminals)[:SAMPLED_STEPS]]
+
+
+def _replay(cut: Cut, family: TaskFamily, env: BatchEnv) -> bool:
+    """Repeat the first episode's actions. Returns whether any reward could be compared."""
+    rows, length = cut.rows, int(cut.ends.argmax()) + 1
+    obs = env.reset(np.zeros(1, np.int64) if rows.seeds is None else rows.seeds[:1].clip(0))[0]
+    shown, rewards = slice(None), []
+    if family.group == "metaworld":  # the task alone sets the start
+        shown = _FRAME
+        hand, thing = (np.abs(obs - rows.obs[0])[part].max() < 0.01 for part in (_HAND, _OBJECT))
+        if not (hand and thing) and (hand or length == family.spec.horizon):
+            raise _contradiction(
+                cut,
+                f"it starts with the hand and the object at {_text(rows.obs[0])}, and "
+                f"{family.name} starts this task with them at {_text(obs)}, so its rewards "
+                "belong to another task",
+            )
+    for row in range(min(length, REPLAYED_STEPS)):
+        if np.abs(obs - rows.obs[row])[shown].max() > _SAME_PLACE:
+            break
+        step = env.step(rows.actions[None, row])
+        obs = step.obs[0]
+        rewards.append(step.reward[0])
+        if step.terminated[0]:
+            break
+    _compare(cut, family, np.arange(len(rewards)), np.array(rewards), SIMULATED)
+    return bool(rewards)
+
+
+def _text(obs: Array) -> str:
+    return " and ".join(f"({', '.join(f'{x:.2f}' for x in obs[at])})" for at in (_HAND, _OBJECT))
+
+
+def _wrong(recorded: Array, given: Array, tolerance: Tolerance) -> Array:
+    return ~np.isclose(recorded, given, tolerance.share, tolerance.margin)
+
+
+def _compare(cut: Cut, family: TaskFamily, rows: Array, given: Array, tolerance: Tolerance) -> None:
+    recorded = cut.rows.rewards[rows]
+    wrong = _wrong(recorded, given, tolerance)
+    if wrong.sum() > tolerance.steps * ((recorded != 0) | (given != 0)).sum():
+        first = wrong.argmax()
+        raise _contradiction(
+            cut,
+            f"{family.name} gives other rewards in {wrong.sum():,} of the {len(rows):,} steps "
+            f"checked, such as {given[first]:.4g} for the recorded {recorded[first]:.4g}",
+        )
+
+
+def _contradiction(cut: Cut, what: str) -> OmrlError:
+    return OmrlError(
+        f"{cut.task.places['rewards']}: {what}. Check --family, the order of --tasks and "
+        "--action-range, or leave out --family to train without evaluation."
+    )
