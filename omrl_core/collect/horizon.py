@@ -14,8 +14,10 @@ def for_horizon(tags: Tags) -> Settings:
     horizon = tags.horizon
     if tags.preset != "fast" or horizon <= SHORT:
         return {}
+    reach = min(horizon / 4, 100)  # how many steps ahead the agent cares about
     sac = {
-        "discount": round(min(1 - 6 / horizon, 0.99), 3),  # looks ahead a sixth of an episode
+        "discount": round(1 - 1 / reach, 3),
+        "temperature": round(0.25 / reach, 4),  # a step's scaled reward is about 1 / reach
         "random_episodes": math.ceil(WARM_UP_STEPS / horizon),
         "iterations": math.ceil(TRAINING_STEPS / horizon),
         "updates_per_iteration": horizon // 2,

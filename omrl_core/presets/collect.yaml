@@ -31,8 +31,8 @@ long:
   test_tasks: 10
   shard: 20
   sac:
-    {width: 32, batch: 64, lr: 5.0e-3, target_rate: 0.05, temperature: 0.1, learn_temperature: true,
-     cooling: 1, standardise: true, lookahead: 3, checkpoints: 12, probe_episodes: 2}
+    {width: 48, lr: 5.0e-3, target_rate: 0.05, standardise: true, scale_rewards: true, lookahead: 5,
+     checkpoints: 12, probe_episodes: 2}
 fast point gcc: {shard: 100}  # stepping 100 robots costs little more than stepping one
 paper point gcc:
   shard: 5
