@@ -1,80 +1,38 @@
-# The graph is fixed. `plan` turns params.yaml into one job list per stage, and each job carries a
+# `plan` always runs, and turns params.yaml into one job list per stage. Each job carries a
 # fingerprint of the code that it imports, so a stage reruns only when something it uses changes.
 stages:
   plan:
     cmd: python -m pipeline plan
-    params: [suite, algo, family, quality, preset, seeds, task_seed]  # `dvc exp show --param-deps`
-    deps:
-      - params.yaml
-      - ${extensions}
-      - data/imported
-      - requirements.lock
-      # All the code but the report's.
-      - omrl_core/adapt
-      - omrl_core/agents
-      - omrl_core/backbones
-      - omrl_core/collect
-      - omrl_core/compute
-      - omrl_core/data
-      - omrl_core/envs
-      - omrl_core/learners
-      - omrl_core/methods
-      - omrl_core/objectives
-      - omrl_core/presets
-      - omrl_core/errors.py
-      - omrl_core/files.py
-      - omrl_core/names.py
-      - omrl_core/resolve.py
-      - omrl_core/types.py
-      - pipeline/__main__.py
-      - pipeline/dataset_roots.py
-      - pipeline/planning
-      - pipeline/running
-      - pipeline/stages
-    outs:
-      - data/plan
+    always_changed: true
+    params: [suite, algo, family, quality, preset, seeds, task_seed]
+    outs: [data/plan]
   collect:
     cmd: python -m pipeline collect
     deps: [data/plan/collect.json]
-    outs: [data/raw]
+    outs: [data/raw, data/receipts/collect.json]
   publish:
     cmd: python -m pipeline publish
     deps: [data/plan/publish.json, data/raw]
-    outs: [data/minari/omrl]
+    outs: [data/minari/omrl, data/receipts/publish.json]
   split:
     cmd: python -m pipeline split
     deps: [data/plan/split.json, data/minari/omrl]
-    outs: [data/splits]
+    outs: [data/splits, data/receipts/split.json]
   train:
-    foreach: ${learners}
-    do:
-      cmd: python -m pipeline train ${key}
-      deps: ["data/plan/train/${key}.json", data/splits/train]
-      outs: ["data/models/${key}", "data/logs/${key}"]
+    cmd: python -m pipeline train
+    deps: [data/plan/train.json, data/splits/train]
+    outs: [data/models, data/logs, data/receipts/train.json]
   evaluate:
-    foreach: ${algos}
-    do:
-      cmd: python -m pipeline evaluate ${key}
-      deps: ["data/plan/evaluate/${key}.json", "data/models/${item.learner}", data/splits]
-      outs: ["data/results/${key}"]
+    cmd: python -m pipeline evaluate
+    deps: [data/plan/evaluate.json, data/models, data/splits]
+    outs: [data/results, data/tuned, data/receipts/evaluate.json]
   report:
     cmd: python -m pipeline report
-    deps:
-      - data/plan/report.json
-      - data/results
-      - data/logs
-      - omrl_core/report
-      - omrl_core/envs/base.py
-      - omrl_core/envs/metaworld_names.py
-      - omrl_core/errors.py
-      - omrl_core/files.py
-      - omrl_core/names.py
-      - omrl_core/resolve.py
-      - omrl_core/types.py
-      - pipeline/report.py
+    deps: [data/plan/report.json, data/results, data/logs, data/tuned]
     outs:
       - reports/scores.csv: {cache: false}
       - reports/table.md: {cache: false}
+      - reports/sweep.csv: {cache: false}
       - reports/adaptation.csv
       - reports/index.html
       - reports/tables

@@ -6,7 +6,10 @@ family: default
 quality: default
 preset: fast # or paper
 seeds: default
-task_seed: 0
+task_seed: 0 # draws the tasks
+data_seed: 0 # collects their data; `each` gives every training seed its own dataset
+split: random # or ood, or lists of task numbers: {train: [0-29], validation: [30], test: [31-39]}
+split_seed: default # the task seed
 device: auto
 cluster: local # or a Ray cluster: its host:port, or auto. See docs/performance.md
 source: collect # or downloaded: use downloaded or imported datasets, and collect nothing
@@ -15,6 +18,7 @@ extensions: lab # the folder that holds your own `module:object` components
 collect:
   tasks: default
   test_tasks: default
+  validation_tasks: default # none, or in a sweep a fifth of the training tasks
   episodes: default
   collector: default
 
@@ -25,8 +29,17 @@ train:
   dense_critic: default
 
 evaluate:
-  episodes: default # an online rule's budget per test task, the scored episode included
+  episodes: default # an online rule's budget per test task, the scored one included; or 2+5+10
   curves: default # true also scores the snapshots taken in training
+
+# A grid of settings to try on validation tasks, such as
+#   latent: {key: learners.focal.encoder.latent, values: [2, 20]}
+sweep: {}
+
+# How tables and figures present the results. See docs/reports.md.
+report:
+  algos: default # those to show, in order, as gcc+focal+blind
+  names: {} # display names of algorithms and families, as {gcc: GCC, point-robot: Point-Robot}
 
 # What is trained. Each entry changes the built-in learner of its name, or the one in `base`.
 learners:
@@ -62,6 +75,7 @@ algos:
   gcc-plus: {learner: gcc-plus, rule: gcc-plus}
   focal-online: {learner: focal, rule: everything}
   focal: {learner: focal, rule: offline}
+  focal-zero-shot: {learner: focal, rule: zero-shot}
   uncertainty: {learner: focal-ensemble, rule: uncertainty}
   macaw: {learner: macaw, rule: offline, transitions: 256}
   macaw-online: {learner: macaw, rule: maml}

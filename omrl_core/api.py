@@ -1,24 +1,23 @@
-"""omrl from Python, without DVC: the same presets and code as the pipeline."""
+"""omrl from Python, without DVC. It builds and runs the pipeline's jobs, and stores none."""
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from omrl_core import names
-from omrl_core.adapt import evaluate as harness
 from omrl_core.adapt.trial import Outcome
 from omrl_core.agents.base import Agent
 from omrl_core.agents.checkpoint import Checkpoint
 from omrl_core.collect.assemble import assemble
-from omrl_core.collect.orders import orders, usual_test_tasks
-from omrl_core.collect.run import run_collector
-from omrl_core.data import ids, minari_io, splits
+from omrl_core.data import ids, minari_io, tasks
 from omrl_core.data.dataset import Dataset, Meta
 from omrl_core.errors import OmrlError, unknown
+from omrl_core.jobs import collecting, dividing, evaluating, specs, splitting
 from omrl_core.learners import train as training
 from omrl_core.presets import recipes
 from omrl_core.presets.tags import PRESETS, PROTOCOLS, Tags
@@ -37,9 +36,12 @@ def load_dataset(id: str, root: Path | str | None = None, family: str | None = N
     return dataset
 
 
-def load_agent(folder: Path | str) -> Agent:
-    """The agent in a checkpoint, such as data/models/focal/reach/expert/seed0."""
-    return Checkpoint.load(folder).agent
+def load_agent(folder: Path | str, trust: str | Collection[str] = ()) -> Agent:
+    """The agent in a checkpoint, such as data/models/focal/reach/expert/seed0.
+
+    One that needs your own code opens only if `trust` names that module.
+    """
+    return Checkpoint.load(folder, [trust] if isinstance(trust, str) else trust).agent
 
 
 def collect(
@@ -49,19 +51,49 @@ def collect(
     preset: str = "fast",
     protocol: str = "gcc",
     task_seed: int = 0,
+    data_seed: int = 0,
     **changes: Any,
 ) -> Dataset:
     """A new dataset, on one core. `changes` are keys of params.yaml's `collect`."""
     if quality not in names.QUALITIES:
         raise unknown("quality", quality, names.QUALITIES)
-    tasks, runs = names.family(family), {}
+    environment, tags = names.canonical(family), _tags(family, quality, preset, protocol)
+    seeds = checked(Natural, task_seed, "task_seed"), checked(Natural, data_seed, "data_seed")
+    runs: dict[str, dict[str, Dataset]] = {}
     parts: dict[str, list[Dataset]] = {}
-    for role, wanted_from in orders(_tags(family, quality, preset, protocol), changes).items():
-        for wanted, order in wanted_from:
-            if (key := json.dumps(order)) not in runs:  # one SAC run gives several qualities
-                runs[key] = run_collector(tasks, task_seed=task_seed, **order)
+    for role, wanted_from in specs.collection(environment, tags, changes, *seeds).items():
+        for wanted, spec in wanted_from:
+            if (key := json.dumps(spec)) not in runs:  # one SAC run gives several qualities
+                runs[key] = collecting.collect(spec)
             parts.setdefault(role, []).append(runs[key][wanted])
-    return assemble(names.canonical(family), **parts)
+    count = sum(part.task_count for part in parts["data"])
+    benchmark = splitting.splitter(tags, count, task_seed) if count > 1 else None
+    return assemble(environment, benchmark, **parts)
+
+
+def sets(
+    dataset: Dataset,
+    how: Any = "random",
+    *,
+    test_tasks: int | None = None,
+    validation_tasks: int | None = None,
+    protocol: str = "gcc",
+    seed: int | None = None,
+) -> dict[str, Dataset]:
+    """The pipeline's sets of tasks, by name. `how` takes the values of the parameter `split`."""
+    meta = dataset.meta
+    splitter = splitting.splitter(
+        _tags(meta.environment, meta.quality, "fast", protocol),
+        dataset.task_count,
+        meta.provenance.get("task_seed", 0),
+        how,
+        test_tasks=test_tasks,
+        validation_tasks=validation_tasks,
+        seed=seed,
+    )
+    if protocol != "gcc":  # not the protocol of the split that a dataset states by default
+        splitter = replace(splitter, stated=False)
+    return dividing.divide(dataset, splitter, specs.families_of(meta))
 
 
 def split(
@@ -72,11 +104,8 @@ def split(
     task_seed: int | None = None,
 ) -> tuple[Dataset, Dataset]:
     """Training and test tasks: the pipeline's split, by default at the dataset's task seed."""
-    meta = dataset.meta
-    tags = _tags(meta.environment, meta.quality, "fast", protocol)
-    count = usual_test_tasks(tags, dataset.task_count) if test_tasks is None else test_tasks
-    seed = meta.provenance.get("task_seed", 0) if task_seed is None else task_seed
-    return splits.split(dataset, count, checked(Natural, seed, "task_seed"))
+    found = sets(dataset, test_tasks=test_tasks, protocol=protocol, seed=task_seed)
+    return found["train"], found["test"]
 
 
 def train(
@@ -90,11 +119,14 @@ def train(
     **changes: Any,
 ) -> list[Checkpoint]:
     """One checkpoint per seed, trained on every task of `dataset`."""
-    tags = _tags(dataset.meta.environment, dataset.meta.quality, preset, protocol)
-    recipe = recipes.learner(learner, tags, changes)
+    meta = dataset.meta
+    recipe = recipes.learner(
+        learner, _tags(meta.environment, meta.quality, preset, protocol), changes
+    )
     if isinstance(seeds, int):
         seeds = range(checked(Count, seeds, "seeds"))
     chosen = [checked(Natural, seed, "seeds") for seed in seeds]
+    dataset = replace(dataset, meta=dividing.described(meta, specs.families_of(meta)))
     return [result.checkpoint for result in training.train(dataset, recipe, chosen, device)]
 
 
@@ -112,32 +144,37 @@ def evaluate(
 
     The `shifted` rule needs the training tasks' data as `train`.
     """
-    meta, agent = test.meta, checkpoint.agent
-    if not (meta.environment and meta.tasks):
+    meta, agent, families = test.meta, checkpoint.agent, specs.families_of(test.meta)
+    if not families:
         raise OmrlError(f"{meta.family} names no task family and task parameters to evaluate on.")
     if agent.spec != test.spec:
         raise OmrlError(f"the agent was trained on {agent.spec}, and this dataset has {test.spec}.")
-    _refuse_seen_tasks(checkpoint, meta)
-    recipe = recipes.rule(rule, _tags(meta.environment, meta.quality, preset, protocol), changes)
-    recipes.check_fit(type(agent), recipe, "rule")
-    if recipe["source"] == "shifted" and train is None:
+    _refuse_seen_tasks(checkpoint.training, meta)
+    tags = _tags(meta.environment, meta.quality, preset, protocol)
+    recipe = specs.adaptation(rule, tags, changes, type(agent))
+    context = evaluating.CONTEXT.get(recipe["source"])
+    if context == "train" and train is None:
         raise OmrlError("a shifted context needs the training tasks' data. Pass it as train=.")
-    data = {"offline": test, "shifted": train}.get(recipe["source"])
-    tasks = np.array(meta.tasks)
-    env = names.family(meta.environment).make(tasks)
-    return harness.evaluate(agent, env, tasks, recipe, checkpoint.training["seed"], data)
+    data = {"own": test, "train": train, None: None}[context]
+    arena = evaluating.Arena(dividing.described(meta, families), families)
+    return arena.adapt(agent, recipe, checkpoint.training["seed"], data)
 
 
-def _refuse_seen_tasks(checkpoint: Checkpoint, meta: Meta) -> None:
-    trained = checkpoint.training
-    same_tasks = (trained["family"], trained["task_seed"]) == (
-        meta.family,
-        meta.provenance.get("task_seed"),
-    )
-    if same_tasks and (seen := sorted(set(trained["task_ids"]) & set(meta.task_ids))):
+def _refuse_seen_tasks(trained: dict[str, Any], meta: Meta) -> None:
+    """By their parameters. Where the checkpoint lacks those, by their numbers."""
+    origin = meta.family, meta.provenance.get("task_seed")
+    same = origin == (trained["family"], trained["task_seed"])
+    seen = np.isin(meta.task_ids, trained["task_ids"]) & same
+    if trained.get("tasks"):
+        own = {key: trained[key] for key in ("environment", "tasks", "families")}
+        known = replace(meta, **own, expert_returns=None, random_returns=None)
+        known = replace(known, environment=known.environment or meta.environment)
+        if not tasks.two_repeated(known):  # or else no other tasks exist to be held out
+            seen = tasks.among(tasks.of(meta), tasks.of(known))
+    if seen.any():
         raise OmrlError(
-            f"{len(seen)} of these tasks, the first being task {seen[0]}, were trained on. "
-            "Evaluate on the second dataset that `split` returns."
+            f"{seen.sum()} of these tasks, the first being task {meta.task_ids[seen.argmax()]}, "
+            "were trained on. Evaluate on the second dataset that `split` returns."
         )
 
 

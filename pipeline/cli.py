@@ -40,7 +40,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     render.add_argument("--out", type=Path, help="default: FAMILY-ALGO.mp4")
     render.set_defaults(run=_render)
 
-    check = commands.add_parser("check", help="test your own objective, rule or task family")
+    check = commands.add_parser("check", help="test a component of your own")
     check.add_argument("component", metavar="module:object")
     check.set_defaults(run=_check)
 
@@ -88,15 +88,17 @@ def _list(args: Namespace) -> None:
 
 
 def _plan(args: Namespace) -> None:
-    from .planning.status import show_plan
+    from .planning import estimates, plan, status
 
-    show_plan(args.jobs)
+    params, planned = plan.prepared()
+    status.show_plan(params, planned, args.jobs)
+    estimates.refuse_oversize(planned.jobs)
 
 
 def _store(args: Namespace) -> None:
-    from .planning.status import show_store
+    from .planning import plan, status
 
-    show_store(args.prune)
+    status.show_store(plan.prepared()[1], args.prune)
 
 
 def _render(args: Namespace) -> None:

@@ -1,11 +1,9 @@
 """`omrl init`: a workspace for an installed package, made from the repository's own files."""
 
-import re
 import shutil
 import subprocess
 from pathlib import Path
 
-import omrl_core
 from omrl_core.errors import OmrlError
 from omrl_core.files import staged
 
@@ -20,7 +18,10 @@ PLACES = {
     "dvc-gitignore": ".dvc/.gitignore",
     "adaptation.json": ".dvc/plots/adaptation.json",
     "imported.txt": "data/imported/README.md",
-    **{f"{name}.py.txt": f"lab/{name}.py" for name in ("best", "slide", "spread")},
+    **{
+        f"{name}.py.txt": f"lab/{name}.py"
+        for name in ("best", "gru", "pendulum", "slide", "spread")
+    },
 }
 
 
@@ -37,7 +38,8 @@ def create(folder: Path) -> None:
         for name, place in PLACES.items():
             (draft / place).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(template(name), draft / place)
-        (draft / "dvc.yaml").write_text(_installed(template("dvc.yaml").read_text()), "utf-8")
+        stages = template("dvc.yaml").read_text().replace("-m pipeline", f"-m {__package__}")
+        (draft / "dvc.yaml").write_text(stages)
         identity = ["-c", "user.name=omrl", "-c", "user.email=omrl@localhost"]
         for command in (["init", "-q"], ["add", "-A"], ["commit", "-qm", "Start a workspace"]):
             subprocess.run(["git", *identity, *command], cwd=draft, check=True)
@@ -46,15 +48,3 @@ def create(folder: Path) -> None:
         entry.rename(folder / entry.name)
     (folder / "draft").rmdir()
     print(f"Made {folder}. There, run `dvc repro`.")
-
-
-def _installed(stages: str) -> str:
-    """dvc.yaml, running and depending on the installed code, so that an upgrade reruns `plan`."""
-    roots = {"omrl_core": Path(omrl_core.__file__).parent, "pipeline": Path(__file__).parent}
-    stages = stages.replace("python -m pipeline", f"python -m {__package__}")
-    stages = stages.replace("      - requirements.lock\n", "")
-    return re.sub(
-        r"\b(omrl_core|pipeline)/([\w./]+)",
-        lambda match: "'{}'".format(str(roots[match[1]] / match[2]).replace("'", "''")),
-        stages,
-    )

@@ -12,7 +12,7 @@ from ruamel.yaml import YAML
 
 ROOT = Path(__file__).parents[1]
 COPIED = [
-    *("omrl_core", "pipeline", "lab", "params.yaml", "dvc.yaml", "requirements.lock"),
+    *("omrl_core", "pipeline", "lab", "params.yaml", "dvc.yaml"),
     *(".gitignore", ".dvcignore", ".dvc/config", ".dvc/.gitignore", ".dvc/plots"),
     "data/imported/README.md",
 ]
@@ -20,7 +20,7 @@ COPIED = [
 
 class Workspace:
     def __init__(self, path, keep=None, **params):
-        """`keep` lists the algorithms to leave in params.yaml; fewer stages run sooner."""
+        """`keep` lists the algorithms to leave in params.yaml, and selects them."""
         self.path = path
         for name in COPIED:
             (path / name).parent.mkdir(parents=True, exist_ok=True)
@@ -41,7 +41,7 @@ class Workspace:
         self.run("git", "commit", "-qm", "Start")
 
     def only(self, keep):
-        """The parameters that select these algorithms and drop the others' stages."""
+        """The parameters that select these algorithms and drop the others."""
         params = self.params()
         algos = {name: params["algos"][name] for name in keep}
         learners = {algo["learner"]: params["learners"][algo["learner"]] for algo in algos.values()}
@@ -61,6 +61,23 @@ class Workspace:
         done = subprocess.run(command, cwd=self.path, env=self.env, text=True, capture_output=True)
         assert (done.returncode == 0) == ok, done.stdout + done.stderr
         return done.stdout + done.stderr
+
+    def stage(self, *names, ok=True):
+        """Some stages without DVC, which is quicker."""
+        return "".join(self.run("python", "-m", "pipeline", name, ok=ok) for name in names)
+
+    def compute(self):
+        """Every stage but the report. Returns how many jobs each computed."""
+        return jobs_run(self.stage("plan", "collect", "publish", "split", "train", "evaluate"))
+
+    def forget(self, store):
+        """Use an empty job store, and leave nothing to refill it from."""
+        self.env["OMRL_STORE"] = str(store)
+        shutil.rmtree(self.path / "data/receipts", ignore_errors=True)
+
+    def results(self, algo):
+        files = sorted(self.path.glob(f"data/results/{algo}/**/scores.csv"))
+        return pd.concat(map(pd.read_csv, files))
 
     def scores(self):
         return pd.read_csv(self.path / "reports/scores.csv")
@@ -83,5 +100,6 @@ def stages_run(output):
 def jobs_run(output):
     """How many jobs each stage computed, where it computed any."""
     return {
-        stage: int(n) for stage, n in re.findall(r"(\S+): ([1-9]\d*) of \d+ jobs to run", output)
+        stage: int(n)
+        for stage, n in re.findall(r"(\w[\w ]*): ([1-9]\d*) of \d+ jobs to run", output)
     }

@@ -3,23 +3,28 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from omrl_core.collect.base import pooled_provenance
 from omrl_core.data.dataset import Dataset
+from omrl_core.data.splits import Splitter
 
 ROLES = ("data", "expert", "random")
 
 
 def assemble(
     environment: str,
+    benchmark: Splitter | None,
     data: Sequence[Dataset],
     expert: Sequence[Dataset],
     random: Sequence[Dataset],
 ) -> Dataset:
-    """Each role's parts cover the same tasks, in order."""
+    """Each role's parts cover the same tasks, in order. It states the `benchmark` split."""
     dataset = Dataset.join(data)
     meta = replace(
         dataset.meta,
         environment=environment,
         expert_returns=[float(value) for part in expert for value in part.task_returns],
         random_returns=[float(value) for part in random for value in part.task_returns],
+        provenance=pooled_provenance(data),
+        sets=benchmark.sides(dataset.meta) if benchmark else None,
     )
     return replace(dataset, meta=meta)

@@ -31,7 +31,8 @@ class Splitter:
 
     def __call__(self, meta: Meta, order: Array | None = None) -> Sets:
         """`order` holds each task's `TaskFamily.order`, which `ood` needs."""
-        identity, everything = _units(meta), np.arange(len(meta.task_ids))
+        everything = np.arange(len(meta.task_ids))
+        identity = everything if tasks.two_repeated(meta) else tasks.identities(meta)
         if isinstance(self.how, Mapping):
             sets = _listed(self.how, meta, identity)
         elif self.how == "random" and self.stated and meta.sets:
@@ -44,6 +45,11 @@ class Splitter:
             sets["train"], sets["validation"] = self._draw(sets["train"], identity, share)
         return {name: sorted(sets[name].tolist()) for name in self.names()}
 
+    def sides(self, meta: Meta) -> list[str]:
+        """Each task's set."""
+        side = {position: name for name, own in self(meta).items() for position in own}
+        return [side[position] for position in sorted(side)]
+
     def _draw(self, pool: Array, identity: Array, share: float) -> tuple[Array, Array]:
         """The tasks that stay, and at least this share drawn at random, each with its equals."""
         shuffled = np.random.default_rng([self.seed, len(pool)]).permutation(pool)
@@ -54,7 +60,7 @@ class Splitter:
                 "Use more tasks, or fewer test and validation tasks."
             )
         taken = np.cumsum(np.bincount(identity[pool])[kinds])
-        count = np.searchsorted(taken, max(1, round(share * len(pool)))) + 1
+        count = int(np.searchsorted(taken, max(1, round(share * len(pool))))) + 1
         drawn = np.isin(identity[pool], kinds[: min(count, len(kinds) - 1)])
         return pool[~drawn], pool[drawn]
 
@@ -73,16 +79,6 @@ def share_of(count: int, total: int, where: str) -> float:
             f"The nearest valid value is {min(max(count, 1), total - 1)}."
         )
     return count / total
-
-
-def _units(meta: Meta) -> Array:
-    """Tasks that must stay together have one number here.
-
-    Repeats of just two tasks, as in `cheetah-dir`, test whether a method tells the two apart. That
-    needs both in training, so they are split one by one, and their results are marked `seen`.
-    """
-    identity = tasks.identities(meta)
-    return np.arange(len(identity)) if len(set(identity)) <= 2 else identity
 
 
 def _by_range(order: Array | None, meta: Meta) -> dict[str, Array]:

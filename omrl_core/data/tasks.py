@@ -1,6 +1,7 @@
 """A task is a family and a vector. Its number only says where a dataset keeps it."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -28,26 +29,34 @@ def of(meta: Meta) -> list[Task]:
     return list(map(Task, families, meta.tasks, *returns))
 
 
+def identity(task: Task, decimals: int | None = None) -> Hashable:
+    """Equal for equal tasks, whether a file held them in single or double precision."""
+    vector = np.array(task.vector) if decimals is None else np.round(task.vector, decimals)
+    return task.family, tuple(vector.astype(np.float32).tolist())
+
+
 def identities(meta: Meta) -> Array:
     """For each task, the position of the first that is equal to it."""
-    if not meta.tasks:
-        return np.arange(len(meta.task_ids))
-    first: dict[object, int] = {}
-    families = meta.families or [""] * len(meta.tasks)
-    keys = zip(families, (tuple(np.array(v, np.float32)) for v in meta.tasks), strict=True)
+    first: dict[Hashable, int] = {}
+    known = of(replace(meta, environment=meta.environment or meta.family))
+    keys = list(map(identity, known)) or list(meta.task_ids)
     return np.array([first.setdefault(key, position) for position, key in enumerate(keys)])
+
+
+def two_repeated(meta: Meta) -> bool:
+    """Whether its tasks are repeats of just two, as in `cheetah-dir`.
+
+    Such a dataset tests whether a method tells the two apart, which needs both in training.
+    """
+    found = identities(meta)
+    return len(set(found)) == 2 < len(found)
 
 
 def among(tasks: Sequence[Task], others: Sequence[Task]) -> Array:
     """Which of `tasks` are one of `others`, also where a file has rounded either."""
-
-    def key(task: Task, decimals: int | None = None) -> object:
-        vector = np.array(task.vector) if decimals is None else np.round(task.vector, decimals)
-        return task.family, tuple(vector.astype(np.float32))
-
-    exact = {key(other) for other in others}
-    rounded = exact | {key(other, decimals) for other in others for decimals in DECIMALS}
+    exact = set(map(identity, others))
+    rounded = exact | {identity(other, decimals) for other in others for decimals in DECIMALS}
     return np.array(
-        [key(task) in rounded or any(key(task, d) in exact for d in DECIMALS) for task in tasks],
+        [identity(t) in rounded or any(identity(t, d) in exact for d in DECIMALS) for t in tasks],
         bool,
     )

@@ -1,12 +1,16 @@
 """From a user's settings to a `Splitter`, for the pipeline and the Python API alike."""
 
 import re
+from dataclasses import replace
 from typing import Any
+
+import numpy as np
 
 from omrl_core import names
 from omrl_core.collect.orders import usual_test_tasks
 from omrl_core.data.dataset import Meta
 from omrl_core.data.splits import LISTED, Splitter, share_of
+from omrl_core.data.tasks import identities
 from omrl_core.errors import OmrlError, unknown
 from omrl_core.presets.tags import Tags
 from omrl_core.resolve import Count, Natural, checked
@@ -48,8 +52,35 @@ def benchmark_sets(meta: Meta, tags: Tags | None = None) -> list[str] | None:
     if not (meta.environment and meta.tasks and len(meta.tasks) > 1):
         return None
     tags = tags or Tags.of(names.family(meta.environment), meta.quality, "fast", "gcc")
-    test = set(splitter(tags, len(meta.tasks), meta.provenance.get("task_seed", 0))(meta)["test"])
-    return ["test" if position in test else "train" for position in range(len(meta.tasks))]
+    if not identities(meta).any():
+        return None
+    return splitter(tags, len(meta.tasks), meta.provenance.get("task_seed", 0)).sides(meta)
+
+
+def with_validation(splitter: Splitter) -> Splitter:
+    """For a sweep's trials. The test tasks stay the same."""
+    if "validation" in splitter.names():
+        return splitter
+    return replace(splitter, validation_share=VALIDATION_SHARE)
+
+
+def without_validation(splitter: Splitter) -> Splitter:
+    """For a sweep's winner, which trains on the validation tasks too."""
+    how = splitter.how
+    if not isinstance(how, str):
+        how = {"train": sorted([*how["train"], *how.get("validation", [])]), "test": how["test"]}
+    return replace(splitter, how=how, validation_share=0.0)
+
+
+def sizes(splitter: Splitter, count: int) -> dict[str, int]:
+    """How many of `count` tasks each set gets, if they all differ."""
+    numbers = np.arange(count)
+    if isinstance(splitter.how, str):
+        sets = splitter(Meta("the dataset", "", 0, numbers.tolist()), numbers)
+    else:
+        listed = sorted(number for own in splitter.how.values() for number in own)
+        sets = splitter(Meta("the dataset", "", 0, listed))
+    return {name: len(own) for name, own in sets.items()}
 
 
 def parse(how: Any) -> str | dict[str, list[int]]:

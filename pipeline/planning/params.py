@@ -12,12 +12,15 @@ from pydantic import Field
 from omrl_core import names
 from omrl_core.envs.metaworld_names import BY_GOAL, GOALS
 from omrl_core.errors import OmrlError, unknown
-from omrl_core.resolve import Count, checked
+from omrl_core.jobs import splitting
+from omrl_core.presets import recipes
+from omrl_core.resolve import checked
 
 from . import file
 
 Seeds = Annotated[int, Field(ge=1, le=1000)]
 TaskSeed = Annotated[int, Field(ge=0, le=2**31 - 1)]
+Budget = Annotated[int, Field(ge=1, le=100_000)]
 Section = dict[str, Any]
 
 _TOP: dict[str, tuple[Any, Any]] = {  # each key's type and default
@@ -28,6 +31,9 @@ _TOP: dict[str, tuple[Any, Any]] = {  # each key's type and default
     "preset": (Literal["fast", "paper"], "fast"),
     "seeds": (Seeds | None, None),
     "task_seed": (TaskSeed, 0),
+    "data_seed": (Any, 0),
+    "split": (Any, "random"),
+    "split_seed": (TaskSeed | None, None),
     "device": (Literal["auto", "cpu", "cuda"], "auto"),
     "cluster": (str, "local"),
     "source": (Literal["collect", "downloaded"], "collect"),
@@ -35,6 +41,8 @@ _TOP: dict[str, tuple[Any, Any]] = {  # each key's type and default
     "collect": (Section, {}),
     "train": (Section, {}),
     "evaluate": (Section, {}),
+    "sweep": (dict[str, Section], {}),
+    "report": (Section, {}),
     "learners": (dict[str, Section], {}),
     "algos": (dict[str, Section], {}),
     "suites": (dict[str, Section], {}),
@@ -53,7 +61,7 @@ _SUITE: dict[str, tuple[Any, Any]] = {
 }
 _BLOCK: dict[str, tuple[Any, Any]] = dict.fromkeys(("family", "quality", "algo"), (Any, None))
 _EVALUATE: dict[str, tuple[Any, Any]] = {
-    "episodes": (Count | None, None),
+    "episodes": (Any, None),
     "curves": (bool | None, None),
 }
 _SETS = {"metaworld": list(GOALS), "metaworld-hidden": BY_GOAL["hidden"]}
@@ -76,6 +84,15 @@ class Params:
         paper = self.suite["paper_seeds"] if self.top["preset"] == "paper" else None
         own = self.suite["seeds_of"].get(run.algo) or self.suite["seeds_of"].get(run.family)
         return self.top["seeds"] or paper or own or self.suite["seeds"]
+
+    def data_seed(self, seed: int) -> int:
+        """Of the dataset that this training seed gets."""
+        return seed if self.top["data_seed"] == "each" else self.top["data_seed"]
+
+    @property
+    def budgets(self) -> list[int | None]:
+        """An online rule's episodes, rising. None is the preset's or the algorithm's own."""
+        return self.top["evaluate"]["episodes"] or [None]
 
     @property
     def seed_counts(self) -> int | str:
@@ -102,7 +119,7 @@ class Params:
         ]
         families = chosen.get("family") or [f for block in blocks for f in block["family"]]
         runs = (
-            Run(family, quality, _pick("algo", algo, self.top["algos"]))
+            Run(family, quality, pick("algo", algo, self.top["algos"]))
             for family in families
             for block in [block for block in blocks if family in block["family"]] or blocks[:1]
             for quality in chosen.get("quality", block["quality"])
@@ -114,23 +131,59 @@ class Params:
 def read(path: Path = Path("params.yaml")) -> Params:
     written = file.read(path)
     top = _filled(written, _TOP, "")
-    top["suite"] = _pick("suite", top["suite"], top["suites"])
+    top["suite"] = pick("suite", top["suite"], top["suites"])
     top["evaluate"] = _filled(top["evaluate"], _EVALUATE, "evaluate")
     _refuse_unknown(top["train"], _TRAIN, "train")
+    top["evaluate"]["episodes"] = _budgets(top["evaluate"]["episodes"])
+    top["split"], top["data_seed"] = splitting.parse(top["split"]), _data_seed(top["data_seed"])
     for section in ("learners", "algos"):
-        for name in top[section]:  # these names go into commands and paths
-            if not re.fullmatch(r"[A-Za-z0-9][\w-]*", name, re.ASCII):
-                raise OmrlError(f"{section}: '{name}' may hold only letters, digits, - and _.")
+        for name in top[section]:  # these names go into paths
+            if not re.fullmatch(r"[A-Za-z0-9][\w-]{0,79}", name, re.ASCII):
+                raise OmrlError(
+                    f"{section}: '{name}' may hold only letters, digits, - and _, up to 80 of them."
+                )
+    for section in ("learners", "algos", "suites"):
+        _refuse_twins(section, {name: names.canonical(name) for name in top[section]})
     for name, algo in top["algos"].items():
-        if not isinstance(algo.get("learner"), str) or algo["learner"] not in top["learners"]:
-            raise unknown(f"algos.{name}.learner", algo.get("learner"), top["learners"])
-        catalogue.reference("rule", str(algo.get("rule")), f"algos.{name}.rule")
+        known = [*recipes.learners(), *top["learners"]]
+        algo["learner"] = pick(f"algos.{name}.learner", str(algo.get("learner")), known)
+        if "rule" not in algo:
+            raise OmrlError(f"algos.{name}: it has no `rule`. Add one, such as `rule: offline`.")
+    if Path.cwd().is_relative_to(Path(top["extensions"]).resolve()):
+        raise OmrlError("extensions: it holds the whole workspace. Name a folder such as `lab`.")
     suite = _filled(top["suites"][top["suite"]], _SUITE, f"suites.{top['suite']}")
     suite["seeds_of"] = {names.canonical(k): seeds for k, seeds in suite["seeds_of"].items()}
     valid = [*map(names.canonical, top["algos"]), *names.BUILT_IN["family"]]
     _refuse_unknown(suite["seeds_of"], valid, f"suites.{top['suite']}.seeds_of")
     top["cluster"] = _cluster(top["cluster"].strip().lower())
-    return Params(written, top, suite)
+    params = Params(written, top, suite)
+    shorts = {name: name for name in names.BUILT_IN["family"]}
+    _refuse_twins("family", shorts | {run.family: names.short(run.family) for run in params.runs()})
+    return params
+
+
+def _refuse_twins(where: str, reported: Mapping[str, str]) -> None:
+    """`reported` holds each name as tables and dataset ids would write it."""
+    first: dict[str, str] = {}
+    for name, shown in reported.items():
+        if first.setdefault(shown, name) != name:
+            raise OmrlError(
+                f"{where}: '{first[shown]}' and '{name}' would both be called '{shown}', and their "
+                "results would be mixed. Rename one."
+            )
+
+
+def _budgets(given: Any) -> list[int]:
+    words = [] if given is None else _listed(given, "evaluate.episodes")
+    return sorted({checked(Budget, word, "evaluate.episodes") for word in words})
+
+
+def _data_seed(given: Any) -> int | str:
+    if (word := str(given).strip().lower()) == "each":
+        return word
+    if not word.isdecimal():
+        raise OmrlError(f"data_seed: '{given}' is not valid. Give a number from 0, or `each`.")
+    return checked(TaskSeed, word, "data_seed")
 
 
 def _cluster(address: str) -> str:
@@ -172,7 +225,7 @@ def _listed(value: Any, key: str) -> list[str]:
     return [each for name in listed for each in _SETS.get(name, [name])]
 
 
-def _pick(key: str, name: str, valid: Iterable[str]) -> str:
+def pick(key: str, name: str, valid: Iterable[str]) -> str:
     """The key of `valid` that a name means."""
     spellings = {names.canonical(each): each for each in valid}
     if names.canonical(name) not in spellings:

@@ -1,160 +1,148 @@
-"""plan: check params.yaml, and write every stage's job list."""
+"""plan: check params.yaml, and write every stage's job list.
+
+It runs every time. A list changes only if its jobs do, and DVC reruns a stage only then.
+"""
 
 import json
+import os
 import shutil
+import time
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from omrl_core.agents.checkpoint import MANIFEST, WEIGHTS
-from omrl_core.compute.device import choose
-from omrl_core.envs.point import PointRobot
-from omrl_core.errors import OmrlError
-from omrl_core.methods.controls.agent import OracleAgent
-from omrl_core.names import reference
-from omrl_core.presets import recipes
-from omrl_core.presets.layers import Settings, merge
-from omrl_core.presets.tags import Tags
-from omrl_core.resolve import load, parameters
+import torch
 
-from ..running.stage import PLAN
-from . import estimates, sources
-from .datasets import Datasets, Planned
+import omrl_core
+from omrl_core import names
+from omrl_core.compute.device import choose
+from omrl_core.data import ids
+from omrl_core.errors import OmrlError
+from omrl_core.files import sha256
+from omrl_core.presets import recipes
+from omrl_core.presets.tags import Tags
+from omrl_core.report import limits, options
+
+from ..running import receipts
+from ..running.job import PLAN, digest
+from ..running.store import Store
+from . import brought, estimates, runs, status, sweep
+from .datasets import Datasets
 from .params import Params, read
 from .schedule import Schedule
+from .sources import PIPELINE
+
+ROOMY = 1_000_000  # episodes, which no rule's options can exceed
 
 
-def run() -> list[Path]:
-    params = read()
-    plan = schedule(params)
+def run() -> None:
+    params, plan = prepared()
     estimates.refuse_oversize(plan.jobs)
-    driver = plan.code([f"{sources.PIPELINE}.running.stage"])
-    files: dict[str, Any] = {
-        name: {"folders": plan.folders[name], "driver": driver if jobs else None}
-        | {"jobs": [asdict(job) for job in jobs.values()]}
-        for name, jobs in plan.jobs.items()
+    files = {stage: _stage(plan, stage) for stage in plan.jobs}
+    files["report"] = _report(plan, params)
+    files["workers"] = {"cluster": params.top["cluster"], "gpus": _gpus(plan.device)}
+    files["sources"] = plan.sources.listing()
+    shutil.rmtree(PLAN, ignore_errors=True)
+    PLAN.mkdir(parents=True)
+    for name, content in files.items():
+        text = json.dumps(content, indent=1, sort_keys=name != "evaluate", default=str)
+        (PLAN / f"{name}.json").write_text(text)
+    status.show_plan(params, plan)
+
+
+def prepared() -> tuple[Params, Schedule]:
+    """The selection and its jobs, with whatever `dvc pull` has brought taken into account."""
+    params = read()
+    if Path("dvc.yaml").is_file() and b"pipeline train ${key}" in Path("dvc.yaml").read_bytes():
+        raise OmrlError(
+            "dvc.yaml has a stage for each learner, as before version 0.5.0. Run `omrl init NEW`, "
+            "and copy NEW/dvc.yaml and NEW/.dvc/config here. Your params.yaml can stay."
+        )
+    brought.restore()
+    receipts.adopt(Store())
+    return params, schedule(params)
+
+
+def schedule(params: Params) -> Schedule:
+    top = params.top
+    # A cluster's GPUs may all be on other nodes.
+    elsewhere = top["cluster"] != "local" and top["device"] == "cuda"
+    plan = Schedule(Path(top["extensions"]), "cuda" if elsewhere else choose(top["device"]))
+    datasets, axes = Datasets(params, plan), sweep.axes(params)
+    _refuse_unreportable(params)
+    selected = {
+        run: [datasets.plan(*run[:2], params.data_seed(seed)) for seed in range(params.seeds(run))]
+        for run in params.runs()
     }
-    files["report"] = {key: params.top[key] for key in ("suite", "preset", "task_seed")} | {
+    datasets.link_other_imports()
+    for learner, own in axes.items():
+        algos = {a for a, entry in top["algos"].items() if entry["learner"] == learner}
+        tuned = [run for run in selected if run.algo in algos and sweep.concerns(own, run.algo)]
+        sweep.add(plan, params, datasets, learner, own, {run: selected.pop(run) for run in tuned})
+    for run, data in selected.items():
+        found = runs.jobs(plan, params, run.algo, data, runs.Folders())
+        for job in (*found.train, *found.evaluate):
+            plan.add(job)
+        plan.runs += found.runs
+    plan.runs = list({digest(run): run for run in plan.runs}.values())
+    _refuse_unreportable(params, sum(run.get("tasks", 0) for run in plan.runs))
+
+    # A typo stops here even in an entry that is not selected. Only budgets depend on the family.
+    tags = Tags(top["preset"], "point-robot", "point", "gcc", "expert")
+    every = dict.fromkeys([*top["learners"], *(algo["learner"] for algo in top["algos"].values())])
+    agents = {name: recipes.traits(runs.learner_recipe(params, name, tags)).agent for name in every}
+    for name, algo in top["algos"].items():
+        runs.rule_recipe(params, name, tags, agents[algo["learner"]], ROOMY)
+    return plan
+
+
+def _refuse_unreportable(params: Params, rows: int = 0) -> None:
+    selected = params.runs()
+    algos, cells = {run.algo for run in selected}, {run[:2] for run in selected}
+    limits.check(
+        len(algos) * len(params.budgets), len(cells), max(map(params.seeds, selected)), rows
+    )
+    shorts = {names.short(family) for family, _ in cells}
+    limits.check_names(algos)
+    limits.check_names(shorts)
+    families = {*shorts, *names.BUILT_IN["family"], *(ids.parse(i).family for i in brought.find())}
+    options.parse(params.top["report"]).check(params.top["algos"], families)
+
+
+def _stage(plan: Schedule, stage: str) -> dict[str, Any]:
+    jobs = [asdict(job) for job in plan.jobs[stage].values()]
+    driver = plan.sources.fingerprint([f"{PIPELINE}.running.stage"])
+    content: dict[str, Any] = {"driver": driver, "jobs": jobs, "sweep": None}
+    if stage == "evaluate" and plan.sweep:
+        content["sweep"] = {"keys": _swept(plan), "learners": plan.sweep}
+        finals = (setting for settings in plan.sweep.values() for setting in settings)
+        jobs = jobs + [job for final in finals for job in (*final["train"], *final["evaluate"])]
+    if any(job["watched"] is not None for job in jobs):
+        # Only the job store knows what a user's code has read, so DVC must let it look.
+        content["planned_at"] = time.time_ns()
+    return content
+
+
+def _report(plan: Schedule, params: Params) -> dict[str, Any]:
+    folder = Path(omrl_core.__file__).with_name("report")
+    assets = [path for path in folder.rglob("*.*") if path.suffix not in (".py", ".pyc")]
+    code = plan.sources.fingerprint([f"{PIPELINE}.report"], ["matplotlib", "pandas"])
+    return {key: params.top[key] for key in ("suite", "preset", "task_seed", "report")} | {
         "seeds": params.seed_counts,
         "params": params.written,
         "runs": plan.runs,
         "notes": plan.notes,
+        "sweep": _swept(plan),
+        "code": digest([code, sorted(map(sha256, assets))]),
     }
-    files["cluster"] = params.top["cluster"]
-    shutil.rmtree(PLAN, ignore_errors=True)
-    for name, content in files.items():
-        path = PLAN / f"{name}.json"
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(json.dumps(content, indent=1, sort_keys=True, default=str))
-    print(*plan.notes, describe(params), sep="\n")
-    return [PLAN]
 
 
-def describe(params: Params) -> str:
-    runs = params.runs()
-    families, algos = ({getattr(run, axis) for run in runs} for axis in ("family", "algo"))
-    listed = ", ".join(sorted(families)) if len(families) < 10 else f"{len(families)} families"
-    return (
-        f"Suite {params.top['suite']}, preset {params.top['preset']}, "
-        f"{params.seed_counts} seed(s): {', '.join(sorted(algos))} on {listed}."
-    )
+def _swept(plan: Schedule) -> list[str]:
+    return [key for settings in plan.sweep.values() for key in settings[0]["values"]]
 
 
-def schedule(params: Params) -> Schedule:
-    top, runs = params.top, params.runs()
-    plan = Schedule(top["learners"], top["algos"], Path(top["extensions"]))
-    # A cluster's GPUs may all be on other nodes.
-    elsewhere = top["cluster"] != "local" and top["device"] == "cuda"
-    device = "cuda" if elsewhere else choose(top["device"])
-    datasets = Datasets(params, plan, device)
-    planned = {pair: datasets.plan(*pair) for pair in sorted({run[:2] for run in runs})}
-    datasets.link_other_imports()
-    wanted = {(planned[run[:2]], run.algo): params.seeds(run) for run in runs}
-    for (dataset, algo), seeds in wanted.items():
-        _add_algorithm(plan, params, dataset, algo, seeds, device)
-    # A typo stops here even in an entry that is not selected. Only budgets depend on the family.
-    roomy = Tags(top["preset"], "point-robot", "point", "gcc", "expert")
-    learners = {name: _learner(params, name, roomy) for name in top["learners"]}
-    for name, algo in top["algos"].items():
-        rule = _rule(params, name, roomy, {"episodes": 1_000_000})
-        recipes.check_fit(load(learners[algo["learner"]]["use"]).produces, rule, f"algos.{name}")
-    return plan
-
-
-def _learner(params: Params, name: str, tags: Tags) -> Settings:
-    own, where = params.top["learners"][name], f"learners.{name}"
-    recipe = recipes.learner(name, tags, own, where)
-    takes = {*parameters(load(recipe["use"])), *recipe}
-    shared = merge({}, {key: value for key, value in params.top["train"].items() if key in takes})
-    return recipes.learner(name, tags, merge(own, shared), "train") if shared else recipe
-
-
-def _rule(params: Params, name: str, tags: Tags, forced: Settings) -> Settings:
-    own = dict(params.top["algos"][name])
-    del own["learner"]
-    rule, where = own.pop("rule"), f"algos.{name}"
-    return recipes.rule(rule, tags, merge(own, forced), where)
-
-
-def _add_algorithm(
-    plan: Schedule, params: Params, data: Planned, algo: str, seeds: int, device: str
-) -> None:
-    top = params.top
-    learner = top["algos"][algo]["learner"]
-    recipe = _learner(params, learner, data.tags)
-    budget = top["evaluate"]["episodes"]
-    rule = _rule(params, algo, data.tags, {} if budget is None else {"episodes": budget})
-    agent = load(recipe["use"]).produces
-    if agent is OracleAgent and not data.has_task_vectors:
-        raise OmrlError(
-            f"algo: {algo} needs the task parameters, and the dataset of {data.name} has none. "
-            "Import it with --tasks, or leave this algorithm out."
-        )
-    for seed in range(seeds):
-        place, label = (
-            f"{data.name}/{data.quality}/seed{seed}",
-            f"{data.name} ({data.quality}), seed {seed}",
-        )
-        model, logs = f"data/models/{learner}/{place}", f"data/logs/{learner}/{place}"
-        results = f"data/results/{algo}/{place}" if data.test_tasks else None
-        row = {"family": data.name, "quality": data.quality, "algo": algo, "seed": seed}
-        plan.runs.append(row | {"learner": learner, "results": results, "logs": logs})
-        plan.add(
-            f"train/{learner}",
-            f"{learner} on {label}",
-            {"recipe": recipe, "device": device},
-            {"data": data.file("train")},
-            {"model": model, "logs": logs},
-            estimates.training(recipe, data.spec),
-            seed=seed,
-        )
-        if not (results and data.family and data.environment):
-            continue
-        inputs = {"split": data.file("tasks"), "manifest": f"{model}/{MANIFEST}"}
-        inputs["weights"] = f"{model}/{WEIGHTS}"
-        if part := {"offline": "test", "shifted": "train"}.get(rule["source"]):
-            inputs["context"] = data.file(part)
-        if isinstance(data.family, PointRobot) and seed == 0:
-            inputs["paths"] = data.file("train")
-        # MACAW has no critic of its own: it always learns from the reward that it observes.
-        dense = recipe["dense_critic"] and "backbone" in recipe["options"]
-        spec = {
-            "key": row | {"preset": top["preset"], "task_seed": top["task_seed"]},
-            "use": reference("family", data.environment),
-            "environment": data.family.name,
-            "recipe": rule,
-            "curves": params.curves,
-            "protocol": data.tags.protocol,
-            "critic_reward": "dense" if dense else "sparse",
-        }
-        repeats = 1 + params.curves * recipe["snapshots"]
-        plan.add(
-            f"evaluate/{algo}",
-            f"{algo} on {label}",
-            spec,
-            inputs,
-            {"results": results},
-            estimates.evaluation(data.family, data.test_tasks, rule["episodes"] * repeats),
-            data.family.simulators,
-            [agent.__module__],
-        )
+def _gpus(device: str) -> list[str]:
+    """This machine's, as CUDA_VISIBLE_DEVICES names them."""
+    count = torch.cuda.device_count() if device == "cuda" else 0
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    return visible.split(",")[:count] if visible else list(map(str, range(count)))

@@ -7,30 +7,23 @@ from typing import Any
 
 from omrl_core.resolve import references
 
-from ..running.job import Job, digest
-from . import sources
+from ..running.job import FOLDERS, Job, digest
 from .estimates import Cost
+from .sources import PIPELINE, Sources, is_ours
 
 
 class Schedule:
-    def __init__(self, learners: Iterable[str], algos: Iterable[str], extensions: Path) -> None:
-        self.extensions = extensions
-        # Each stage's output folders, in the order that the stages run.
-        self.folders = {
-            "collect": ["data/raw"],
-            "publish": ["data/minari/omrl"],
-            "split": ["data/splits/train", "data/splits/test", "data/splits/tasks"],
-            **{f"train/{name}": [f"data/models/{name}", f"data/logs/{name}"] for name in learners},
-            **{f"evaluate/{name}": [f"data/results/{name}"] for name in algos},
-        }
-        self.jobs: dict[str, dict[str, Job]] = {name: {} for name in self.folders}
+    def __init__(self, extensions: Path, device: str) -> None:
+        self.sources, self.device = Sources(extensions), device
+        self.jobs: dict[str, dict[str, Job]] = {stage: {} for stage in FOLDERS}
+        self.sweep: dict[str, list[dict[str, Any]]] = {}  # each learner's settings
         self.runs: list[dict[str, Any]] = []  # for the report
         self.notes: list[str] = []
-        self._code: dict[frozenset[str], str] = {}
+        self._code: dict[str, str] = {}
 
-    def add(
+    def job(
         self,
-        name: str,
+        stage: str,
         label: str,
         spec: dict[str, Any],
         inputs: Mapping[str, str],
@@ -38,24 +31,22 @@ class Schedule:
         cost: Cost,
         packages: Iterable[str] = (),
         modules: Iterable[str] = (),
-        seed: int | None = None,
-    ) -> None:
-        """Add a job to a stage. Asking for the same job again adds only its outputs.
-
-        `modules` are those that it loads by name, besides the components in `spec`.
-        """
-        stage, identity = name.partition("/")[0], digest([spec, inputs, seed])
-        if known := self.jobs[name].get(identity):
-            self.jobs[name][identity] = replace(known, outputs={**known.outputs, **outputs})
-            return
-        used = [f"{sources.PIPELINE}.stages.{stage}", *references(spec)]
-        code = self.code([*used, *(module.partition(":")[0] for module in modules)])
-        libraries = sorted({"numpy", "torch", *packages})
-        self.jobs[name][identity] = Job(
-            stage, label, spec, code, libraries, dict(outputs), dict(inputs), seed, *cost
+    ) -> Job:
+        """`modules` are those that it loads by name, besides the components in `spec`."""
+        named = sorted({f"{PIPELINE}.stages.{stage}", *references(spec), *modules})
+        packages, ours = sorted(packages), [module for module in named if is_ours(module)]
+        if (key := digest([named, packages])) not in self._code:
+            self._code[key] = self.sources.fingerprint(named, packages)
+        watched = None if ours == named else self.sources.watched(named, spec)
+        return Job(
+            *(stage, label, spec, self._code[key], dict(outputs), dict(inputs), None, *cost),
+            modules=ours,
+            watched=watched,
         )
 
-    def code(self, modules: Iterable[str]) -> str:
-        if (key := frozenset(modules)) not in self._code:
-            self._code[key] = sources.fingerprint(key, self.extensions)
-        return self._code[key]
+    def add(self, job: Job) -> None:
+        """Asking for the same collection again adds only the qualities that are wanted of it."""
+        places = None if job.stage == "collect" else job.outputs
+        jobs, identity = self.jobs[job.stage], digest([job.spec, job.inputs, job.seed, places])
+        known = jobs.get(identity, job)
+        jobs[identity] = replace(known, outputs={**known.outputs, **job.outputs})

@@ -1,22 +1,31 @@
-"""Worker processes on this machine: one per core, and one per GPU."""
+"""Workers on this machine: one per core, and one per GPU.
 
+The stage imports torch once, and forks for each job. Nothing that one job does to its process, be
+it a user's patch or a crash, reaches another.
+"""
+
+import gc
+import importlib
 import multiprocessing
 import os
 import signal
+import sys
 import threading
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor
-from contextlib import contextmanager
+from collections import deque
+from collections.abc import Callable, Sequence
 from functools import partial
+from multiprocessing.connection import Connection, wait
 from typing import Any
 
 import psutil
 
 from omrl_core.errors import OmrlError
 
-from .job import Group, Started, on_gpu
+from .job import Group, on_gpu
 from .store import Store
-from .worker import ONE_THREAD, work
+from .worker import work
+
+DIED = "its worker died. If memory ran out, set OMRL_WORKERS lower. Run again to resume."
 
 
 def cores() -> int:
@@ -29,41 +38,62 @@ def cores() -> int:
 
 
 class Local:
-    def gpus(self) -> int:
-        import torch  # slow, and only a stage with GPU jobs asks
+    def __init__(self, gpus: Sequence[str]) -> None:
+        """`gpus` are values of CUDA_VISIBLE_DEVICES."""
+        self._gpus, self.gpus = list(gpus), len(gpus)
 
-        return torch.cuda.device_count()
-
-    @contextmanager
-    def running(self, groups: Sequence[Group], store: Store) -> Iterator[Started]:
-        os.environ.update(ONE_THREAD)
-        spawn = multiprocessing.get_context("spawn")
-        fractions, free_gpus = spawn.RawArray("d", len(groups)), spawn.SimpleQueue()
-        pools = {False: ProcessPoolExecutor(cores(), spawn, _start, (fractions, None))}
-        if any(map(on_gpu, groups)):
-            visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-            for index in range(self.gpus()):
-                free_gpus.put(visible.split(",")[index] if visible else str(index))
-            pools[True] = ProcessPoolExecutor(self.gpus(), spawn, _start, (fractions, free_gpus))
+    def run(
+        self, groups: Sequence[Group], store: Store, show: Callable[[Sequence[float]], None]
+    ) -> list[str]:
+        """Returns a line for each job that failed. `show` is told how far each group has come."""
+        for module in sorted({m for group in groups for j in group.values() for m in j.modules}):
+            importlib.import_module(module)
+        gc.freeze()  # or a worker's collector would copy every page of them
+        context: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+        fractions = context.RawArray("d", len(groups))
+        free: dict[bool, list[str | None]] = {False: [None] * cores(), True: [*self._gpus]}
+        waiting = {gpu: deque(i for i, g in enumerate(groups) if on_gpu(g) == gpu) for gpu in free}
+        running: dict[Any, tuple[Any, int, str | None]] = {}
+        failures = []
         try:
-            futures = [pools[on_gpu(g)].submit(_work, g, store, i) for i, g in enumerate(groups)]
-            yield Started(futures, fractions)
+            while running or any(waiting.values()):
+                for gpu, queue in waiting.items():
+                    while queue and free[gpu]:
+                        index, slot, pipe = queue.popleft(), free[gpu].pop(), context.Pipe(False)
+                        arguments = groups[index], store, slot, fractions, index, pipe[1]
+                        process = context.Process(target=_work, args=arguments)
+                        process.start()
+                        pipe[1].close()
+                        running[pipe[0]] = process, index, slot
+                for answer in wait(list(running), timeout=1):
+                    process, index, slot = running.pop(answer)
+                    failures += _answer(answer, groups[index])
+                    process.join()
+                    free[slot is not None].append(slot)
+                    fractions[index] = 1
+                show(fractions)
         finally:
-            for child in multiprocessing.active_children():
-                child.kill()
-            for pool in pools.values():
-                pool.shutdown(cancel_futures=True)
+            for process, _, _ in running.values():
+                process.kill()
+                process.join()
+        return failures
 
 
-_fractions: Any = None  # in a worker: how far each group has come, shared with the stage
+def _answer(pipe: Any, group: Group) -> list[str]:
+    with pipe:
+        try:
+            return pipe.recv()
+        except EOFError:
+            return [f"{job.label}: {DIED}" for job in group.values()]
 
 
-def _start(fractions: Any, free_gpus: Any) -> None:
-    global _fractions
-    _fractions = fractions
-    if free_gpus:  # before CUDA starts, so that `cuda` means this worker's own
-        os.environ["CUDA_VISIBLE_DEVICES"] = free_gpus.get()
+def _work(
+    group: Group, store: Store, gpu: str | None, fractions: Any, index: int, answer: Connection
+) -> None:
+    if gpu is not None:  # before CUDA starts, so that `cuda` means this worker's own
+        os.environ["CUDA_VISIBLE_DEVICES"] = gpu
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the stage ends its workers
+    gc.set_threshold(700)  # Python's own
 
     def follow_parent() -> None:
         if parent := multiprocessing.parent_process():
@@ -71,7 +101,4 @@ def _start(fractions: Any, free_gpus: Any) -> None:
             os._exit(1)
 
     threading.Thread(target=follow_parent, daemon=True).start()
-
-
-def _work(group: Group, store: Store, slot: int) -> list[str]:
-    return work(group, store, partial(_fractions.__setitem__, slot))
+    answer.send(work(group, store, partial(fractions.__setitem__, index)))

@@ -1,134 +1,107 @@
-"""evaluate: one rule, with one seed's checkpoint, on the test tasks."""
+"""evaluate: one rule, with one seed's checkpoint, on each set of held-out tasks."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from omrl_core.adapt.evaluate import evaluate
 from omrl_core.adapt.trial import Outcome
 from omrl_core.agents.checkpoint import Checkpoint
-from omrl_core.agents.latent import LatentAgent
 from omrl_core.data import packed
-from omrl_core.data.dataset import Dataset
-from omrl_core.envs.base import TaskFamily
-from omrl_core.resolve import load
+from omrl_core.data.dataset import Dataset, Meta
+from omrl_core.jobs.evaluating import Arena
+from omrl_core.report.version import FORMAT
 from omrl_core.types import Array
 
-from .work import Work, write_rows
+from . import drawings
+from .work import Rows, Work, write_rows
 
-FORMAT = 1  # of scores.csv
 CONTEXT = {"true task": "none"}
-DRAWN_TASKS = 3  # test tasks whose paths are kept for figures
-
-Rows = list[dict[str, Any]]
 
 
 def run(work: Work) -> None:
-    spec, key, recipe = work.spec, work.spec["key"], work.spec["recipe"]
-    family = load(spec["use"])(spec["environment"])
+    spec, key = work.spec, work.spec["key"]
     split = json.loads(work.inputs["split"].read_bytes())
-    checkpoint = Checkpoint.load(work.inputs["manifest"].parent)
-    # An online rule's job is given no `context` file.
-    data = packed.read(work.inputs["context"]) if "context" in work.inputs else None
-    tasks = np.array(split["test_tasks"])
-    env, training = family.make(tasks), checkpoint.training["recipe"]
-    steps = training["options"].get("steps")
+    checkpoint = Checkpoint.load(work.inputs["manifest"].parent, spec["trust"])
+    earlier = checkpoint.earlier() if spec["curves"] else ()
+    agents = [*earlier, (spec["train_steps"], checkpoint.agent)]
+    tables: dict[str, Rows] = defaultdict(list)
+    outcomes: dict[str, Outcome] = {}
+    total = len(split["evaluated"]) * len(agents)
 
-    agents = [*(checkpoint.earlier() if spec["curves"] else ()), (steps, checkpoint.agent)]
-    curves: Rows = []
-    for index, (step, agent) in enumerate(agents):
+    for name, own in split["evaluated"].items():
+        arena, data = Arena(Meta(**own["meta"]), spec["families"]), context(work.inputs, name)
+        for index, (step, agent) in enumerate(agents, len(outcomes) * len(agents)):
 
-        def progress(fraction: float, index: int = index) -> None:
-            work.progress((index + fraction) / len(agents))
+            def progress(fraction: float, index: int = index) -> None:
+                work.progress((index + fraction) / total)
 
-        outcome = evaluate(agent, env, tasks, recipe, key["seed"], data, progress)
-        curves.append({"step": step, **_measures(outcome.scored.mean(), family, split)})
+            outcome = arena.adapt(agent, spec["recipe"], key["seed"], data, progress)
+            scores = _scores(outcome.returns, arena, own["references"])
+            which = {"split": name, "episodes": len(outcome.rollouts)}
+            means = _measures(outcome.scored.mean(), scores[:, -1].mean())
+            tables["curves"] += [{"step": step, **means, **which}] * spec["curves"]
+        outcomes[name], facts = outcome, _facts(spec, split, outcome)
+        for row, (task, returns) in enumerate(zip(split[name], outcome.returns, strict=True)):
+            won = None if outcome.success is None else int(outcome.success[row])
+            pooled = arena.families[row].name if arena.meta.families else None
+            tables["scores"].append(
+                {
+                    "task": task,
+                    **facts[0],
+                    **_measures(returns[-1], scores[row, -1]),
+                    "success": won,
+                }
+                | facts[1]
+                | {"split": name, "task_family": pooled, "seen": own["seen"][row]}
+            )
+            tables["adaptation"] += [
+                {"task": task, "episode": episode + 1, **_measures(value, scores[row, episode])}
+                | {"uncertainty": drawings.uncertainty(outcome, row, episode), **which}
+                for episode, value in enumerate(returns)
+            ]
 
-    protocol = {
-        "context": CONTEXT.get(recipe["source"], recipe["source"]),
-        "episodes": len(outcome.rollouts),
-    }
-    run_facts = {
-        "protocol": spec["protocol"],
-        "train_steps": steps,
-        "transitions": split["transitions"],
-        "critic_reward": spec["critic_reward"] if split["sparse"] else None,
-        "format": FORMAT,
-    }
-    success = [None] * len(tasks) if outcome.success is None else outcome.success.astype(int)
-    tables = {
-        "scores": [
-            {"task": task, **protocol, **_measures(value, family, split), "success": won}
-            | run_facts
-            for task, value, won in zip(split["test"], outcome.scored, success, strict=True)
-        ],
-        "adaptation": [
-            {"task": task, "episode": episode + 1, **_measures(value, family, split)}
-            | {"uncertainty": _uncertainty(outcome, row, episode)}
-            for row, task in enumerate(split["test"])
-            for episode, value in enumerate(outcome.returns[row])
-        ],
-        "curves": curves if spec["curves"] else [],
-    }
-    if isinstance(checkpoint.agent, LatentAgent):
-        tables["embeddings"] = _embeddings(checkpoint.agent, outcome, split)
+    if spec["drawn"]:
+        tables["embeddings"] = drawings.embeddings(checkpoint.agent, outcomes, split)
     if "paths" in work.inputs:
-        tables["paths"] = _paths(outcome, split, packed.read(work.inputs["paths"]))
-    columns = {
-        name: key[name] for name in ("family", "quality", "algo", "preset", "task_seed", "seed")
-    }
+        tables["paths"] = drawings.paths(outcomes["test"], split, packed.read(work.inputs["paths"]))
+    first = {n: key[n] for n in ("family", "quality", "algo", "preset", "task_seed", "seed")}
     for name, rows in tables.items():
-        write_rows(work.out / f"results/{name}.csv", [columns | row for row in rows])
+        whole = [first | row | {"data_seed": key["data_seed"]} for row in rows]
+        write_rows(work.out / f"results/{name}.csv", whole)
 
 
-def _measures(value: float, family: TaskFamily, split: Mapping[str, Any]) -> dict[str, Any]:
-    """A return and its score, which is empty if the dataset has no reference returns."""
-    references = np.array([split["expert_return"], split["random_return"]], float)
-    score = float(family.score(np.array(value), *references))
-    return {
-        "return": round(float(value), 5),
-        "score": round(score, 6) if np.isfinite(score) else None,
-    }
+def context(inputs: Mapping[str, Any], name: str) -> Dataset | None:
+    """The data that a rule may see in one set. An online rule's job is given no such file."""
+    path = inputs.get(f"context {name}")
+    return packed.read(path) if path else None
 
 
-def _uncertainty(outcome: Outcome, row: int, episode: int) -> float | None:
-    return float(outcome.uncertainty[episode][row]) if episode in outcome.uncertainty else None
+def _scores(returns: Array, arena: Arena, references: list[list[float] | None]) -> Array:
+    """[tasks, episodes]; NaN where the references cannot carry a score."""
+    rows = zip(arena.families, returns, references, strict=True)
+    return np.array([f.score(own, *scale) if scale else own * np.nan for f, own, scale in rows])
 
 
-def _numbers(values: Iterable[float]) -> str:
-    return " ".join(f"{value:.3f}" for value in values)
+def _measures(value: float, score: float) -> dict[str, Any]:
+    rounded = round(float(score), 6) if np.isfinite(score) else None
+    return {"return": round(float(value), 5), "score": rounded}
 
 
-def _embeddings(agent: LatentAgent, outcome: Outcome, split: Mapping[str, Any]) -> Rows:
+def _facts(spec: Mapping[str, Any], split: Mapping[str, Any], outcome: Outcome) -> Rows:
+    """What ran: the columns before a row's results, and those after them."""
+    source = spec["recipe"]["source"]
     return [
-        {"task": task, "split": side, "position": split["positions"][str(task)], "z": _numbers(z)}
-        for side, latents in {"train": agent.embeddings[0], "test": outcome.belief}.items()
-        for task, z in zip(split[side], latents.tolist(), strict=True)
+        {"context": CONTEXT.get(source, source), "episodes": len(outcome.rollouts)},
+        {
+            "protocol": spec["protocol"],
+            "train_steps": spec["train_steps"],
+            "transitions": split["transitions"],
+            "critic_reward": spec["critic_reward"] if split["sparse"] else None,
+            "format": FORMAT,
+            "context_size": outcome.context_size,
+            "collector": split["collector"],
+        },
     ]
-
-
-def _paths(outcome: Outcome, split: Mapping[str, Any], train: Dataset) -> Rows:
-    """A point robot's paths: a dataset episode of each training task, and a few adaptations."""
-
-    def row(goal: Array, obs: Array, **facts: Any) -> dict[str, Any]:
-        place = {"goal_x": round(goal[0], 3), "goal_y": round(goal[1], 3)}
-        return {**facts, **place, "x": _numbers(obs[:, 0]), "y": _numbers(obs[:, 1])}
-
-    rows, last = [], train.episodes(np.cumsum(np.bincount(train.task)) - 1)
-    for i, (task, goal) in enumerate(zip(split["train"], np.array(train.meta.tasks), strict=True)):
-        facts: dict[str, Any] = {
-            "episode": 1,
-            "return": last.returns[i].round(3),
-            "uncertainty": None,
-        }
-        rows.append(row(goal, last.obs[i], task=task, source="dataset", **facts))
-    count = len(split["test"])
-    for i in np.unique(np.linspace(0, count, DRAWN_TASKS + 2)[1:-1].astype(int)):
-        for episode, run in enumerate(outcome.rollouts):
-            facts = {"episode": episode + 1, "return": run.episodes.returns[i].round(3)}
-            facts["uncertainty"] = _uncertainty(outcome, i, episode)
-            origin = {"task": split["test"][i], "source": "adaptation"}
-            rows.append(row(split["test_tasks"][i], run.episodes.obs[i], **origin, **facts))
-    return rows

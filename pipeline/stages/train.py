@@ -20,7 +20,8 @@ def run(work: Work) -> None:
         clock.write_text(str(now() - start))
         work.progress(fraction)
 
-    results = train(dataset, work.spec["recipe"], seeds, device, work.scratch, progress)
+    recipe = work.spec["recipe"]
+    results = train(dataset, recipe, seeds, device, work.scratch, progress, work.boards)
     cost = {"seconds": round((now() - start) / len(seeds), 2), "device": device}
     for out, (checkpoint, log) in zip(work.outs.values(), results, strict=True):
         checkpoint.save(out / "model")

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 NOTES = "notes.txt"  # shown to the user whenever the job is used
+Rows = list[dict[str, Any]]
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,7 @@ class Work:
     outs: Mapping[Any, Path]  # a folder to fill; a training has one per seed
     scratch: Path  # outlives a kill
     progress: Callable[[float], None]
+    boards: Mapping[Any, Path]  # each seed's folder for TensorBoard
 
     @property
     def out(self) -> Path:

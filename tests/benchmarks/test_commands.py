@@ -15,7 +15,7 @@ def test_start_up(benchmark, tmp_path, command):
     assert benchmark.pedantic(space.run, ["omrl", command], rounds=3, warmup_rounds=1)
 
 
-@pytest.mark.parametrize("stage", ["collect", "evaluate gcc"])
+@pytest.mark.parametrize("stage", ["collect", "evaluate"])
 def test_two_cores(benchmark, ratio, tmp_path, stage):
     """The best that two cores can give is two independent one-worker runs at once."""
     space = Workspace(tmp_path / "own", ["gcc"], suite="quick", family="reach", seeds=6)

@@ -9,7 +9,7 @@ from workspaces import Workspace, jobs_run, stages_run
 
 from omrl_core.data import packed
 
-pytestmark = pytest.mark.xdist_group("caching")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("caching")]
 ALGOS = ["gcc", "focal", "retro"]
 
 
@@ -32,13 +32,20 @@ def space(shared):
 
 
 def test_algorithms_with_one_learner_share_its_training(space):
-    trained = {stage: n for stage, n in jobs_run(space.first_output).items() if "train" in stage}
-    assert trained == {"train@focal": 2, "train@retro": 2}
+    computed = jobs_run(space.first_output)
+    assert (computed["train"], computed["evaluate"]) == (2 * 2, 3 * 2)
 
 
-def test_a_second_run_does_nothing(space):
-    assert stages_run(space.run("dvc", "repro")) == set()
-    assert "About 0 s" in space.run("omrl", "plan")
+def test_a_run_has_seven_stages_and_ends_with_its_table(space):
+    assert len(stages_run(space.first_output)) == 7
+    assert "device cpu" in space.first_output and space.first_output.count("Traceback") == 0
+    table = space.first_output.partition("Running stage 'report'")[2]
+    assert all(algo in table for algo in ALGOS)
+
+
+def test_a_second_run_only_plans(space):
+    output = space.run("dvc", "repro")
+    assert stages_run(output) == {"plan"} and "About 0 s" in output
 
 
 def test_scores_are_the_last_adaptation_episodes_on_the_stored_scale(space):
@@ -71,26 +78,38 @@ def test_selecting_one_algorithm_trains_nothing_and_reports_it_alone(space):
 
 def test_an_evaluation_parameter_reruns_only_its_evaluation(space):
     output = space.run("dvc", "exp", "run", "-S", "algos.gcc.candidates=2")
-    assert stages_run(output) == {"plan", "evaluate@gcc", "report"}
+    assert stages_run(output) == {"plan", "evaluate", "report"}
+    assert jobs_run(output) == {"evaluate": 2}
 
 
 def test_a_new_seed_costs_only_itself(space):
     before = space.scores()
     space.set(seeds=3, algo="gcc")
-    assert jobs_run(space.run("dvc", "repro")) == {"train@focal": 1, "evaluate@gcc": 1}
+    assert jobs_run(space.run("dvc", "repro")) == {"train": 1, "evaluate": 1}
     after = space.scores().query("seed < 2").reset_index(drop=True)
     assert after.equals(before.query("algo == 'gcc'").reset_index(drop=True))
 
 
-@pytest.mark.parametrize(("file", "edit", "stages"), [
-    ("pipeline/report.py", "EDITED = 1\n", {"report"}),
-    ("omrl_core/report/statistics.py", "EDITED = 1\n", {"report"}),
-    ("omrl_core/learners/context.py", "# only a comment\n", {"plan"}),
-    ("omrl_core/methods/gcc/rule.py", "EDITED = 1\n", {"plan", "evaluate@gcc"}),
+@pytest.mark.parametrize(("file", "edit", "stages", "jobs"), [
+    ("omrl_core/report/page.css", "p { margin: 0 }\n", {"plan", "report"}, {}),
+    ("omrl_core/compute/loop.py", "# only a comment\n", {"plan"}, {}),
+    ("omrl_core/adapt/offline.py", "EDITED = 1\n", {"plan", "evaluate"}, {"evaluate": 4}),
 ])  # fmt: skip
-def test_editing_code_reruns_only_what_imports_it(space, file, edit, stages):
+def test_editing_code_reruns_only_what_imports_it(space, file, edit, stages, jobs):
     space.append(file, edit)
-    assert stages_run(space.run("dvc", "repro")) == stages
+    output = space.run("dvc", "repro")
+    assert (stages_run(output), jobs_run(output)) == (stages, jobs)
+
+
+def test_another_split_collects_nothing_and_reports_its_sets_apart(space):
+    space.set(split={"train": ["0-2"], "validation": [3], "test": [4, 5]}, algo="focal", seeds=1)
+    assert jobs_run(space.run("dvc", "repro")) == {"split": 1, "train": 1, "evaluate": 1}
+    found = space.scores().groupby("split").task.apply(sorted).to_dict()
+    assert found == {"test": [4, 5], "validation": [3]}
+    model = json.loads(
+        (space.path / "data/models/focal/point-robot/expert/seed0/agent.json").read_text()
+    )
+    assert model["training"]["task_ids"] == [0, 1, 2]
 
 
 def test_corrupt_test_data_changes_no_checkpoint_and_no_online_return(space):
@@ -106,13 +125,11 @@ def test_corrupt_test_data_changes_no_checkpoint_and_no_online_return(space):
         getattr(dataset, name)[corrupt] *= -0.5
     packed.write(dataset, raw)
     space.env["OMRL_STORE"] = str(space.path / ".omrl/other")
-    for stage in ("publish", "split", "train focal", "evaluate gcc", "evaluate focal"):
-        assert jobs_run(space.run("python", "-m", "pipeline", *stage.split()))
+    assert len(jobs_run(space.stage("publish", "split", "train", "evaluate"))) == 4
     del space.env["OMRL_STORE"]
 
     def returns(algo):
-        files = sorted(space.path.glob(f"data/results/{algo}/**/scores.csv"))
-        return pd.concat(map(pd.read_csv, files))["return"].tolist()
+        return space.results(algo)["return"].tolist()
 
     assert space.contents("data/models/focal/**/*") == models
     assert returns("gcc") == before.loc["gcc", "return"].tolist()
@@ -123,14 +140,13 @@ def test_corrupt_test_data_changes_no_checkpoint_and_no_online_return(space):
 
 def test_online_evaluation_runs_without_the_test_tasks_data(space):
     (space.path / "data/splits/test/point-robot/expert.safetensors").unlink()
-    space.run("python", "-m", "pipeline", "evaluate", "gcc")
-    assert "is missing" in space.run("python", "-m", "pipeline", "evaluate", "focal", ok=False)
-    space.run("dvc", "repro")
+    assert "is missing" in space.stage("evaluate", ok=False)
+    space.set(algo="gcc")
+    space.stage("plan", "evaluate")
 
 
 def test_pruning_keeps_what_the_selection_needs(space):
-    spare = space.path / ".omrl/jobs/0123"
-    spare.mkdir()
+    before = len(list(space.path.glob(".omrl/jobs/*")))
     space.run("omrl", "store", "--prune")
-    assert not spare.exists()
+    assert len(list(space.path.glob(".omrl/jobs/*"))) == 2 + 1 + 1 + 4 + 6 < before
     assert "About 0 s" in space.run("omrl", "plan")

@@ -1,47 +1,34 @@
-"""An import goes through DVC's publish stage, to a local DVC remote, and into a clone."""
+"""A study on an import goes to a local DVC remote, and on in a clone."""
 
-import os
-import subprocess
-import sys
-from pathlib import Path
+import copy
+import shutil
 
-from dataset_commands import dataset
-from omrl_pipeline import workspace
-from toy_datasets import assert_same_arrays, coded, files
+import pytest
+from toy_datasets import assert_same_arrays
+from toys import point_data
+from workspaces import Workspace, jobs_run
 
-from omrl_core.data import importing, minari_io
+from omrl_core.data import minari_io
 
-ID = "omrl/mine/human-v0"
-GIT = ["git", "-c", "user.name=test", "-c", "user.email=test@localhost"]
-DVC = [sys.executable, "-m", "dvc"]
+pytestmark = pytest.mark.slow
+ID = "omrl/mine/expert-v0"
 
 
-def run(*command):
-    done = subprocess.run(command, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
+def test_after_a_pull_an_import_trains_and_a_new_seed_costs_only_itself(tmp_path):
+    first, data = Workspace(tmp_path / "first", ["gcc"], family="mine+point-robot"), point_data()[0]
+    minari_io.write(data, first.path / "data/imported", ID)
+    first.append(".dvc/config", f"""['remote "local"']\n    url = {tmp_path / "remote"}\n""")
+    first.run("dvc", "repro")
+    first.run("dvc", "push", "--remote", "local")
+    first.run("bash", "-ec", "git add -A; git commit -m Run; git clone . ../second")
 
+    second = copy.copy(first)
+    second.path = tmp_path / "second"
+    second.run("dvc", "pull", "--remote", "local")
+    second.set(seeds=2)
+    assert jobs_run(second.run("dvc", "repro")) == {"train": 2, "evaluate": 2}
+    assert second.scores().query("seed == 0").reset_index(drop=True).equals(first.scores())
+    assert_same_arrays(minari_io.read(second.path / "data/imported", ID), data)
 
-def test_dvc_push_and_pull_carry_a_dataset(tmp_path, monkeypatch):
-    monkeypatch.delenv("MINARI_DATASETS_PATH", raising=False)
-    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
-    monkeypatch.setenv("DVC_SITE_CACHE_DIR", str(tmp_path / "site"))
-    workspace.create(tmp_path / "first")
-    monkeypatch.chdir(tmp_path / "first")
-    importing.export(coded(), tmp_path / "files", "d4rl")
-    dataset("import", tmp_path / "files", "--format", "d4rl", "--id", ID)
-    imported = files(Path("data/imported/omrl"))
-
-    params = Path("params.yaml")
-    params.write_text(params.read_text().replace("\nfamily: default", "\nfamily: mine"))
-    with Path(".dvc/config").open("a") as config:
-        config.write(f"""['remote "local"']\n    url = {tmp_path / "remote"}\n""")
-    run(*DVC, "repro", "publish")
-    assert files(Path("data/minari/omrl")) == files(Path("data/imported/omrl")) == imported
-    run(*DVC, "push", "--remote", "local", "publish")
-    run(*GIT, "add", "-A")
-    run(*GIT, "commit", "-m", "Publish")
-    run(*GIT, "clone", ".", "../second")
-
-    monkeypatch.chdir(tmp_path / "second")
-    run(*DVC, "pull", "--remote", "local", "publish")
-    assert_same_arrays(minari_io.read(Path("data/minari"), ID), coded())
+    shutil.rmtree(second.path / "data/imported/omrl")  # on purpose, so it does not come back
+    assert "family: 'mine' is not known" in second.stage("plan", ok=False)

@@ -7,16 +7,12 @@ import sys
 from functools import reduce
 
 import imageio.v2 as imageio
-import pandas as pd
 import pytest
 from loopback_hub import TOKEN, serving
 from ruamel.yaml import YAML
 from workspaces import ROOT, Workspace, blocks
 
 from omrl_core.presets.layers import merge
-from omrl_core.report.build import summary
-from omrl_core.report.results import load
-from omrl_core.report.study import Study
 from pipeline.planning.params import read
 
 
@@ -33,6 +29,7 @@ def test_links_lead_somewhere(page):
     assert [link for link in links if not ((ROOT / page).parent / link).exists()] == []
 
 
+@pytest.mark.slow
 def test_the_commands_and_the_python_api(tmp_path):
     space = Workspace(tmp_path, ["gcc", "borel", "retro"], algo="gcc")
     tour, new_algorithm, _ = blocks("pipeline", "sh")
@@ -44,6 +41,7 @@ def test_the_commands_and_the_python_api(tmp_path):
     assert space.run("python", "-c", script).endswith("True (1, 20)\n")
 
 
+@pytest.mark.slow
 def test_the_examples_on_datasets_families_reports_and_extending(tmp_path):
     space = Workspace(tmp_path, ["gcc"])
     space.run("dvc", "repro")
@@ -75,6 +73,7 @@ def test_the_examples_on_datasets_families_reports_and_extending(tmp_path):
     assert set(space.scores().family) == {"my-robot"}
 
 
+@pytest.mark.slow
 def test_the_other_selections_in_the_manual_are_valid(tmp_path):
     """These take hours or need a cluster, so they are only read."""
     space = Workspace(tmp_path)
@@ -92,6 +91,7 @@ def test_the_other_selections_in_the_manual_are_valid(tmp_path):
     space.run("bash", "-nc", *blocks("performance", "bash"))
 
 
+@pytest.mark.slow
 def test_every_benchmark_command_selects_some():
     listing = subprocess.check_output(
         [sys.executable, "-m", "pytest", "tests/benchmarks", "--collect-only", "-q"],
@@ -102,34 +102,18 @@ def test_every_benchmark_command_selects_some():
     assert chosen and [word for word in chosen if word not in listing] == []
 
 
-@pytest.mark.parametrize("record", sorted(ROOT.glob("reports/recorded/*")), ids=lambda p: p.name)
-def test_a_recorded_table_follows_from_its_scores(record):
-    table = summary(Study(load([record / "scores.csv"])))
-    assert table == (record / "table.md").read_text(encoding="utf-8")
+@pytest.mark.slow
+def test_a_machine_that_cannot_draw_is_told_what_to_install(tmp_path):
+    space = Workspace(tmp_path, ["blind"], family="cheetah-vel")
+    space.env["MUJOCO_GL"] = "nonsense"
+    space.compute()
+    output = space.run("omrl", "render", "cheetah-vel", "--algo", "blind", ok=False)
+    assert "cannot draw" in output and "Traceback" not in output
 
 
-def test_the_manual_gives_the_recorded_returns_of_retros_suites():
-    records = [
-        ROOT / f"reports/recorded/{name}/scores.csv" for name in ("retro", "retro-ablations")
-    ]
-    recorded = pd.concat(map(pd.read_csv, records)).groupby(["algo", "family"])["return"].mean()
-    page = (ROOT / "docs/results.md").read_text(encoding="utf-8")
-    table = re.search(r"\| Algorithm \| `point-robot-short`.*?\n\n", page, re.DOTALL).group()
-    header, _, *rows = table.translate(str.maketrans("−", "-", "`, ")).split()
-    shown = {}
-    for row in rows:
-        algo, *cells = row.split("|")[1:-1]
-        for family, cell in zip(header.split("|")[2:-1], cells, strict=True):
-            figures = re.findall(r"[-\d.]+", cell)
-            for name, figure in zip((algo, f"{algo}-shifted"), figures, strict=False):
-                shown[name, family] = float(figure)
-    assert shown == {key: round(mean, 2 if abs(mean) < 10 else 0) for key, mean in recorded.items()}
-
-
-def test_a_video_shows_every_episode(tmp_path, monkeypatch):
-    monkeypatch.setenv("MUJOCO_GL", "osmesa")
-    if subprocess.run([sys.executable, "-c", "import mujoco"], capture_output=True).returncode:
-        pytest.skip("needs OSMesa")
+@pytest.mark.slow
+@pytest.mark.needs("osmesa")
+def test_a_video_shows_every_episode(tmp_path):
     space = Workspace(tmp_path, ["gcc"], family="cheetah-vel")
     space.run("dvc", "repro", "evaluate")
     assert "Did you mean 'cheetah-vel'" in space.run("omrl", "render", "cheetah", ok=False)

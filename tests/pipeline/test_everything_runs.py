@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pytest
 from ruamel.yaml import YAML
 from workspaces import Workspace, blocks, jobs_run
 
@@ -9,7 +10,9 @@ from omrl_core import names
 from omrl_core.envs.metaworld_names import GOALS
 from omrl_core.presets.layers import merge
 
+pytestmark = pytest.mark.slow
 CONTEXTS = {
+    "zero-shot": ["focal-zero-shot"],
     "online": [
         "gcc",
         "gcc-plus",
@@ -38,6 +41,8 @@ def test_every_algorithm_on_a_point_robot_and_a_metaworld_family(tmp_path):
     online = scores.family.map({"point-robot": 20, "reach": 3})
     expected = online.where(scores.context == "online", 1 + (scores.context == "shifted"))
     assert scores.episodes.tolist() == expected.tolist()
+    sizes = scores.query("family == 'point-robot'").groupby("algo").context_size.first()
+    assert sizes[["focal", "macaw", "gcc", "blind"]].tolist() == [20, 256, 19 * 20, 0]
     assert np.isfinite(scores[["return", "score"]]).all(axis=None)
     assert scores.success.notna().tolist() == (scores.family == "reach").tolist()
 
@@ -48,9 +53,10 @@ def test_every_quality_of_every_kind_of_family(tmp_path):
     space.set(collect={"tasks": 3}, evaluate={"curves": True})
     space.run("dvc", "repro")
     scores = space.scores()
-    assert len(scores.groupby(["family", "quality"])) == 4 * len(families)
+    assert len(scores.groupby(["family", "quality"])) == len(names.QUALITIES) * len(families)
     assert np.isfinite(scores["return"]).all()
     assert set(scores.dropna(subset="critic_reward").family) == {"point-robot-sparse"}
+    assert set(scores.query("seen == 1").family) == {"cheetah-dir"}
     curve = pd.read_csv(tmp_path / "data/results/focal/ant-dir/replay/seed0/curves.csv")
     assert curve.step.tolist() == [10, 20]
 
@@ -65,12 +71,10 @@ def test_the_example_extensions_get_rows_and_rerun_only_when_edited(tmp_path):
     assert all(name in (tmp_path / "reports/table.md").read_text() for name in ("slide", "spread"))
 
     space.append("lab/best.py", "EDITED = 1\n")
-    assert jobs_run(space.run("dvc", "repro")) == {"evaluate@best": 2}
+    assert jobs_run(space.run("dvc", "repro")) == {"evaluate": 2}
     file = tmp_path / "lab/spread.py"
     file.write_text(file.read_text().replace(".relu().square()", ".relu()"))
-    assert jobs_run(space.run("dvc", "repro")) == {"train@spread": 2, "evaluate@spread": 2}
+    assert space.compute() == {"train": 2, "evaluate": 2}
     file = tmp_path / "lab/slide.py"
     file.write_text(file.read_text().replace("0.1 * action", "0.2 * action"))
-    rerun = jobs_run(space.run("dvc", "repro"))
-    assert rerun.pop("collect") == 2
-    assert set(rerun.values()) == {1} and len(rerun) == 6
+    assert space.compute() == {"collect": 2, "publish": 1, "split": 1, "train": 2, "evaluate": 2}

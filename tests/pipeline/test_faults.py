@@ -1,18 +1,27 @@
 """Kills, dead workers, divergence and damage."""
 
 import contextlib
+import re
 import signal
 import subprocess
 import time
 from functools import partial
-from pathlib import Path
 
 import psutil
 import pytest
 from workspaces import Workspace, jobs_run
 
-pytestmark = pytest.mark.xdist_group("faults")
-TRAIN = ["python", "-m", "pipeline", "train", "focal"]
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("faults")]
+TRAIN = ["python", "-m", "pipeline", "train"]
+
+# Each training prints the first progress that it reports.
+NOTE_PROGRESS = """
+def train(dataset, recipe, seeds, device, scratch, progress, *rest, real=train):
+    seen = []
+    results = real(dataset, recipe, seeds, device, scratch, seen.append, *rest)
+    print("first progress", *seen[:1], flush=True)
+    return results
+"""
 
 
 @pytest.fixture(scope="module")
@@ -21,7 +30,8 @@ def space(tmp_path_factory):
         tmp_path_factory.mktemp("faults"), ["focal"], seeds=2, train={"steps": 400}
     )
     workspace.append("omrl_core/compute/resume.py", "Resume.interval = 0\n")
-    workspace.run("dvc", "repro", "train@focal")
+    workspace.append("pipeline/stages/train.py", NOTE_PROGRESS)
+    workspace.stage("plan", "collect", "publish", "split", "train")
     workspace.models = workspace.contents("data/models/**/*")
     return workspace
 
@@ -49,16 +59,18 @@ def part_way(space, store):
 def test_the_next_run_resumes_to_the_same_checkpoints(space, tmp_path, fault):
     with part_way(space, tmp_path) as (stage, children):
         if fault == "dead worker":
-            next(c for c in children if "--multiprocessing-fork" in c.cmdline()).kill()
+            children[0].kill()
         else:
             stage.send_signal(signal.SIGKILL if fault == "kill" else signal.SIGINT)
         message = stage.communicate(timeout=60)[1]  # ends once no child holds the pipe
     assert stage.returncode != 0 and "Traceback" not in message
-    assert {"kill": "", "interrupt": "interrupted", "dead worker": "a worker died"}[
-        fault
-    ] in message
-    assert not list(tmp_path.glob("jobs/*"))
-    assert jobs_run(space.run(*TRAIN)) == {"train@focal": 2}
+    assert {"kill": "", "interrupt": "interrupted", "dead worker": "worker died"}[fault] in message
+    finished = int(fault == "dead worker")  # which takes only its own job with it
+    assert len(list(tmp_path.glob("jobs/*"))) == finished
+
+    output = space.run(*TRAIN)
+    assert jobs_run(output) == {"train": 2 - finished}
+    assert max(map(float, re.findall(r"first progress (\S+)", output))) > 1 / 50  # it resumed
     assert space.contents("data/models/**/*") == space.models
 
 
@@ -68,7 +80,7 @@ def test_a_damaged_job_is_named_and_run_again(space):
     damaged.unlink()
     damaged.write_bytes(b"half a file")
     output = space.run(*TRAIN)
-    assert f"{damaged} is damaged" in output and jobs_run(output) == {"train@focal": 1}
+    assert f"{damaged} is damaged" in output and jobs_run(output) == {"train": 1}
     assert space.contents("data/models/**/*") == space.models
 
 
@@ -90,7 +102,7 @@ def test_one_diverging_seed_fails_loudly_and_the_others_are_kept(tmp_path):
     output = space.run("dvc", "repro", ok=False)
     assert "nan on point-robot (expert), seed 1: seed 1 diverged at step 0" in output
     assert "Traceback" not in output and not (tmp_path / "reports/scores.csv").exists()
-    assert jobs_run(space.run("dvc", "repro", ok=False)) == {"train@nan": 1}
+    assert jobs_run(space.run("dvc", "repro", ok=False)) == {"train": 1}
 
 
 def test_two_experiments_that_need_one_job_compute_it_once(tmp_path):
@@ -103,18 +115,9 @@ def test_two_experiments_that_need_one_job_compute_it_once(tmp_path):
         f"    time.sleep(3)\n"
         f"    real(work)\n",
     )
-    # DVC's attempt at a reflink empties its destination, which the other may have just linked.
-    (tmp_path / "sitecustomize.py").write_text(
-        "import os, sys\n"
-        "def watch(event, args):\n"
-        "    if event == 'open' and '/files/md5/' in str(args[0]) and args[2] & os.O_TRUNC:\n"
-        f"        print(args[0], file=open({str(tmp_path / 'emptied')!r}, 'a'), flush=True)\n"
-        "sys.addaudithook(watch)\n"
-    )
-    space.env["PYTHONPATH"] = str(tmp_path)
     space.run("dvc", "exp", "run", "--queue", "-S", "algo=gcc,focal", "evaluate")
     space.run("dvc", "exp", "run", "--run-all", "--jobs", "2")
     assert space.run("dvc", "queue", "status").count("Success") == 2
     assert (tmp_path / "trainings").read_text() == "\n"
-    emptied = (tmp_path / "emptied").read_text().splitlines()
-    assert {Path(path).suffix for path in emptied} == {".tmp"}
+    # DVC empties a cached file before it writes it, which would empty any link to it.
+    assert {path.stat().st_nlink for path in space.path.glob(".omrl/jobs/*/*/*.*")} == {1}

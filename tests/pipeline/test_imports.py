@@ -5,12 +5,11 @@ import subprocess
 import sys
 
 import pytest
-from ruamel.yaml import YAML
 from workspaces import ROOT
 
-from pipeline.planning import sources
+from pipeline.planning.sources import Sources
 
-STAGES = YAML(typ="safe").load(ROOT / "dvc.yaml")["stages"]
+SOURCES = Sources(ROOT / "lab")
 SIMULATORS = {"gymnasium", "metaworld", "mujoco"}
 
 
@@ -21,13 +20,10 @@ def modules(folder):
 
 def reached(entries):
     """Every module that these import, directly or not, and the libraries that those name."""
-    found = sources.closure(entries, ROOT / "lab")
-    libraries = {
-        name.partition(".")[0]
-        for module, path in found.items()
-        for name in sources._imports(path, module.rpartition(".")[0] or module)
-    }
-    return {".".join(module.split(".")[:2]) for module in found} | libraries
+    found = SOURCES.closure(entries)
+    libraries = {n.partition(".")[0] for path in found.values() for n in SOURCES.read[path].imports}
+    ours = (module for module in found if not module.endswith(("catalogue", ".collect")))  # names
+    return {".".join(module.split(".")[:2]) for module in ours} | libraries
 
 
 @pytest.mark.parametrize(("entries", "forbidden"), [
@@ -48,26 +44,10 @@ def test_imports_point_one_way(entries, forbidden):
     assert not reached(entries) & forbidden
 
 
-def uncovered(stage, entries):
-    deps = [ROOT / dep for dep in STAGES[stage]["deps"]]
-    paths = sources.closure(entries, ROOT / "lab").values()
-    return [p for p in paths if p.stat().st_size and not any(map(p.is_relative_to, deps))]
-
-
-def test_plan_depends_on_all_the_code_that_it_fingerprints():
-    library = [module for module in modules("omrl_core") if ".report" not in module]
-    entries = set(library) - {"omrl_core.api", "omrl_core.checks", "omrl_core.video"}
-    entries |= {*modules("pipeline/stages"), "pipeline.planning.plan", "pipeline.running.stage"}
-    assert uncovered("plan", entries) == []
-
-
-def test_the_report_depends_on_all_the_code_that_it_imports():
-    assert uncovered("report", ["pipeline.report"]) == []
-
-
+@pytest.mark.slow
 @pytest.mark.parametrize("entry", [*modules("pipeline/stages"), "omrl_core.collect.shared_sac"])
 def test_a_fingerprint_covers_what_python_really_imports(entry):
     script = f"import json, sys, {entry}; print(json.dumps(list(sys.modules)))"
     loaded = json.loads(subprocess.check_output([sys.executable, "-c", script], cwd=ROOT))
     ours = {name for name in loaded if name.startswith(("omrl_core", "pipeline"))}
-    assert entry in ours and ours <= set(sources.closure([entry], ROOT / "lab"))
+    assert entry in ours and ours <= set(SOURCES.closure([entry]))

@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 from workspaces import ROOT, Workspace, jobs_run, stages_run
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("origin", ["wheel", "git URL"])
 def test_an_installed_package_runs_and_an_upgrade_reruns_what_it_changes(tmp_path, origin):
@@ -35,10 +37,10 @@ def test_an_installed_package_runs_and_an_upgrade_reruns_what_it_changes(tmp_pat
     space.set(suite="smoke", **space.only(["gcc"]))
     space.run("dvc", "repro")
     assert set(space.scores().algo) == {"gcc"}
-    assert stages_run(space.run("dvc", "repro")) == set()
+    assert stages_run(space.run("dvc", "repro")) == {"plan"}
 
-    space.append(site / "omrl_core/methods/gcc/rule.py", "UPGRADED = 1\n")
-    assert jobs_run(space.run("dvc", "repro")) == {"evaluate@gcc": 1}
+    space.append(site / "omrl_core/adapt/evaluate.py", "UPGRADED = 1\n")
+    assert jobs_run(space.run("dvc", "repro")) == {"evaluate": 1}
 
 
 def test_make_repro_needs_no_repository_and_no_git_identity(tmp_path):

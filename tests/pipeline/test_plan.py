@@ -1,7 +1,7 @@
 """Reading params.yaml, and the job lists that it gives."""
 
 import json
-import shutil
+from collections import Counter
 from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
@@ -15,11 +15,12 @@ from workspaces import ROOT
 
 from omrl_core import names
 from omrl_core.data import header, minari_io
+from omrl_core.envs.metaworld_names import GOALS
 from omrl_core.errors import OmrlError
 from omrl_core.presets.layers import merge
-from pipeline.planning import params, plan
+from pipeline.planning import params, plan, sources
 from pipeline.running.job import Job
-from pipeline.running.pool import grouped
+from pipeline.running.sharing import grouped
 
 DEFAULTS = YAML(typ="safe").load(ROOT / "params.yaml")
 
@@ -41,6 +42,10 @@ def jobs(**changes):
         for stage, found in plan.schedule(read(**changes)).jobs.items()
         if found
     }
+
+
+def algo_of(job):
+    return job.spec["key"]["algo"]
 
 
 def test_the_quick_suite():
@@ -65,9 +70,7 @@ def test_the_quick_suite():
 
 def test_an_algorithm_or_a_family_can_have_its_own_number_of_seeds():
     def evaluations(**changes):
-        return {
-            stage[9:]: len(found) for stage, found in jobs(**changes).items() if "eval" in stage
-        }
+        return Counter(map(algo_of, jobs(**changes)["evaluate"]))
 
     ml1 = {"suite": "ml1", "family": "reach", "algo": "gcc+gcc-plus"}
     assert evaluations(**ml1) == {"gcc": 1, "gcc-plus": 3}
@@ -96,19 +99,22 @@ def test_the_papers_split_metaworld_differently():
     for suite, tasks, held_out in [("quick", 50, 10), ("retro", 40, 20)]:
         planned = jobs(suite=suite, family="reach", algo="focal")
         assert planned["collect"][0].spec["tasks"] == tasks
-        assert planned["split"][0].spec["test_tasks"] == held_out
+        assert planned["split"][0].spec["splitter"]["test_share"] == held_out / tasks
 
 
 def test_only_an_offline_rule_is_given_test_data():
     for stage, planned in jobs(family="point-robot", algo=list(DEFAULTS["algos"])).items():
-        sees = any("splits/test" in path for job in planned for path in job.inputs.values())
-        algo = DEFAULTS["algos"][stage.partition("/")[2]] if "evaluate" in stage else {}
-        assert sees == (algo.get("rule") == "offline")
+        for job in planned:
+            sees = any("splits/test" in path for path in job.inputs.values())
+            algo = DEFAULTS["algos"][algo_of(job)] if stage == "evaluate" else {}
+            assert sees == (algo.get("rule") == "offline")
 
 
 def test_one_agent_for_all_tasks_is_one_job():
     (shared,) = [
-        job.spec for job in jobs(family="cheetah-vel")["collect"] if "shared" in str(job.spec)
+        job.spec
+        for job in jobs(family="cheetah-vel", collect={"collector": "shared-sac"})["collect"]
+        if "shared" in str(job.spec)
     ]
     assert (shared["start"], shared["stop"]) == (0, 100)
 
@@ -145,7 +151,13 @@ def test_values_as_people_type_them():
     st.lists(st.sampled_from(sorted(names.BUILT_IN["family"])), min_size=1, max_size=4),
     st.sampled_from(["+", " + ", ",", ", "]),
     st.sampled_from(
-        [str, str.upper, str.title, lambda s: s.replace("-", "_"), lambda s: s + "-v3"]
+        [
+            str,
+            str.upper,
+            str.title,
+            lambda s: s.replace("-", "_"),
+            lambda s: s + "-v3" * (s in GOALS),
+        ]
     ),
 )
 def test_any_spelling_of_a_list_of_names(chosen, separator, spell):
@@ -173,10 +185,10 @@ def test_any_spelling_of_a_list_of_names(chosen, separator, spell):
     ({"train": {"step": 5}}, "train: 'step' .* 'steps'"),
     ({"train": {"steps": -5}}, "train.steps: -5 .* nearest valid value is 1"),
     ({"train": {"backbone": "td3"}}, "train.backbone: 'td3' .* 'td3bc'"),
-    ({"evaluate": {"episodes": 0}}, "evaluate.episodes: 0 .* nearest valid value is 1"),
+    ({"evaluate": {"episodes": 0}}, "evaluate.episodes: '0' .* nearest valid value is 1"),
     ({"collect": {"episode": 5}}, "collect: 'episode' .* 'episodes'"),
     ({"collect": {"test_tasks": 100}}, "collect.test_tasks: .* nearest valid value is 99"),
-    ({"collect": {"collector": "scripted"}}, "only Meta-World's expert and medium data"),
+    ({"collect": {"collector": "scripted"}}, "only Meta-World's data"),
     ({"collect": {"collector": "uniform"}}, "collect.collector: 'uniform' gives only random"),
     ({"collect": {"episodes": 10**9}}, "needs about [0-9,]+ GB"),
     ({"learners": {"focal": {"encoder_rl": 1}}}, "learners.focal: 'encoder_rl' .* 'encoder_lr'"),
@@ -191,6 +203,28 @@ def test_any_spelling_of_a_list_of_names(chosen, separator, spell):
     ({"algos": {"gcc": {"learner": "macaw"}}}, "algos.gcc: the rule gcc cannot .* shifted, maml"),
     ({"algos": {"uncertainty": {"learner": "focal"}}}, "the rule uncertainty cannot"),
     ({"algos": {"gcc": {"rule": "lab.absent:rule"}}}, "lab.absent:rule: importing it failed"),
+    ({"algos": {"GCC": {"learner": "focal", "rule": "gcc"}}}, "'.*' would both be called 'gcc'"),
+    ({"family": "lab.slide:Slide+lab.other:Slide"}, "would both be called 'slide'"),
+    ({"family": "lab.mine:Reach"}, "'reach' and 'lab.mine:Reach' would both be called"),
+    ({"family": "Pendulum-v1"}, "Pendulum-v1 is a Gymnasium environment.*GymFamily"),
+    ({"algos": {"mine": {"learner": "focal"}}}, "algos.mine: it has no `rule`"),
+    ({"data_seed": "all"}, "data_seed: 'all' is not valid. Give a number from 0, or `each`"),
+    ({"evaluate": {"episodes": "2+five"}}, "evaluate.episodes: 'five' is not valid"),
+    ({"split": "ood", "family": "reach"}, "split: reach has no order"),
+    ({"split": {"train": [0], "test": [100]}}, "split.test: point-robot has no task 100"),
+    ({"collect": {"validation_tasks": 80}}, "collect.validation_tasks: .* valid value is 79"),
+    ({"sweep": {"a": {"key": "latent", "values": [1]}}}, "sweep.a.key: 'latent' is not an option"),
+    ({"sweep": {"a": {"key": "learners.macaw.code", "values": [1]}}}, "selected learners: 'macaw'"),
+    ({"sweep": {"a": {"key": "learners.focal.batch", "values": 1}}}, "give a list of different"),
+    ({"sweep": {"a": {"key": "learners.focal.batch", "value": [1]}}}, "Did you mean 'values'"),
+    ({"sweep": {"a": {"key": "learners.focal.bach", "values": [1]}}}, "'bach' .* 'batch'"),
+    ({"sweep": {"a": {"key": "learners.focal.batch", "values": [8, 0]}}}, "focal.batch: 0 is not"),
+    ({"sweep": {"a": {"key": "algos.gcc.episodes", "values": [5]}}}, "evaluate.episodes=2"),
+    ({"sweep": {"a": {"key": "algos.gcc.spread", "values": [*range(1001)]}}}, "limit is 1,000"),
+    ({"sweep": {"a": {"key": "learners.focal.steps", "values": [1]}}, "train": {"steps": 2}},
+     "train.steps would override it"),
+    ({"seeds": 30, "family": "point-robot", "collect": {"tasks": 20000, "shard": 20000}},
+     "a report takes 1,000,000"),
     ({"source": "downloaded"}, "omrl dataset download omrl/point-robot/expert-v0"),
 ])  # fmt: skip
 def test_a_bad_parameter_is_named_with_the_nearest_valid_value(changes, message):
@@ -207,18 +241,48 @@ def test_a_duplicate_key_is_refused():
         params.read()
 
 
-def test_an_extension_that_dvc_cannot_watch_is_refused(monkeypatch):
-    shutil.copy(ROOT / "lab/best.py", "unwatched.py")
-    monkeypatch.syspath_prepend(Path.cwd())
-    algos = {"mine": {"learner": "focal", "rule": "unwatched:best_draw"}}
-    with pytest.raises(OmrlError, match="outside the folder 'lab'"):
-        jobs(algo="mine", algos=algos)
-    assert "evaluate/mine" in jobs(algo="mine", algos=algos, extensions="unwatched.py")
+def test_a_version_makes_another_algorithm():
+    planned = jobs(algo="gcc+gcc-v2", algos={"gcc-v2": {"learner": "retro", "rule": "gcc"}})
+    assert Counter(map(algo_of, planned["evaluate"])) == {"gcc": 8, "gcc-v2": 8}
+
+
+def test_rows_say_whether_a_critic_saw_dense_rewards():
+    planned = jobs(family="point-robot-sparse", algo="gcc+gcc-plus+macaw")["evaluate"]
+    found = {algo_of(job): job.spec["critic_reward"] for job in planned}
+    assert found == {"gcc": "dense", "gcc-plus": None, "macaw": "sparse"}
+
+
+def test_each_seed_can_have_its_own_dataset():
+    chosen = {"family": "point-robot", "quality": "expert", "algo": "gcc", "seeds": 3}
+    each, one = jobs(**chosen, data_seed="each"), jobs(**chosen)
+    assert [job.spec["key"]["data_seed"] for job in each["evaluate"]] == [0, 1, 2]
+    assert len({job.inputs["data"] for job in each["train"]}) == len(each["publish"]) == 3
+    assert each["train"][0] == one["train"][0] and each["publish"][0] == one["publish"][0]
+    assert len({job.spec["splitter"]["seed"] for job in each["split"]}) == 1
+
+
+def test_several_budgets_share_a_training_and_repeat_only_online_rules():
+    planned = jobs(family="reach", algo="gcc+focal", seeds=1, evaluate={"episodes": "10+2+5"})
+    found = [(algo_of(job), job.spec["recipe"]["episodes"]) for job in planned["evaluate"]]
+    assert found == [("focal", 1), ("gcc", 2), ("gcc", 5), ("gcc", 10)]
+    assert len(planned["train"]) == 1
+
+
+def test_the_device_is_chosen_anew_by_every_plan(monkeypatch, capsys):
+    assert YAML(typ="safe").load(ROOT / "dvc.yaml")["stages"]["plan"]["always_changed"]
+    read(suite="smoke")
+    for device in ("cpu", "cuda"):
+        monkeypatch.setattr(plan, "choose", lambda asked, device=device: device)
+        plan.run()
+        planned = json.loads(Path("data/plan/train.json").read_text())["jobs"]
+        assert {job["spec"]["device"] for job in planned} == {device}
+        assert f"device {device}" in capsys.readouterr().out
 
 
 def test_any_latent_learner_takes_any_latent_rule():
     algos = {"retro-gcc": {"learner": "retro", "rule": "gcc"}}
-    assert {"train/retro", "evaluate/retro-gcc"} <= set(jobs(algo="retro-gcc", algos=algos))
+    planned = jobs(algo="retro-gcc", algos=algos)
+    assert planned["train"][0].label.startswith("retro on") and planned["evaluate"]
 
 
 @given(
@@ -229,7 +293,7 @@ def test_grouping_runs_each_job_once_and_batches_only_seeds_of_one_training(trai
     def on(device):
         return {
             f"{i} {seed}": Job(
-                "train", "", {"index": i, "device": device}, "", [], {}, {}, seed, time
+                "train", "", {"index": i, "device": device}, "", {}, {}, seed, time, batched=True
             )
             for i, (seeds, time) in enumerate(trainings)
             for seed in range(seeds)
@@ -242,26 +306,33 @@ def test_grouping_runs_each_job_once_and_batches_only_seeds_of_one_training(trai
     assert sorted(key for group in groups for key in group) == sorted(planned)
     assert all(len({job.spec["index"] for job in group.values()}) == 1 for group in groups)
     assert len(groups) >= min(workers, len(planned)) and max(map(len, groups)) <= 8
+    plain = {key: replace(job, batched=False) for key, job in planned.items()}
+    assert len(grouped(plain, workers)) == len(plain)
+
+    # After a kill, whatever has finished and however many GPUs there are, saved groups stay.
+    left = {key: job for group in groups[1:] for key, job in group.items()}
+    resumed = grouped(left, 1, [list(group) for group in groups])
+    assert sorted(map(list, resumed)) == sorted(map(list, groups[1:]))
 
 
 def test_a_jobs_key_covers_parameters_code_inputs_and_simulator_versions(monkeypatch):
     planned = jobs(family="reach", algo="gcc")
-    for stage in ("collect", "evaluate/gcc"):
-        assert {"metaworld", "mujoco", "numpy", "torch"} <= set(planned[stage][0].packages)
-    job = planned["evaluate/gcc"][0]
+    job = planned["evaluate"][0]
     digests = dict.fromkeys(job.inputs.values(), "a")
     keys = [job.key(digests), *(job.key(digests | {path: "b"}) for path in digests)]
     keys += [replace(job, **change).key(digests) for change in ({"spec": {}}, {"code": ""})]
-    monkeypatch.setattr(
-        "pipeline.running.job._version", lambda name: name == "mujoco" or version(name)
-    )
-    assert len({*keys, job.key(digests)}) == len(keys) + 1
+    assert len(set(keys)) == len(keys)
+
+    monkeypatch.setattr(sources, "_version", lambda name: name == "mujoco" or version(name))
+    upgraded = jobs(family="reach", algo="gcc")
+    changed = {stage for stage in planned if planned[stage][0].code != upgraded[stage][0].code}
+    assert changed == {"collect", "evaluate"}
 
 
 def test_a_dataset_cannot_name_code_outside_the_extensions_folder(monkeypatch):
     data, _ = point_data()
     minari_io.write(data, Path("data/imported"), "omrl/mine/expert-v0")
-    assert "evaluate/gcc" in jobs(family="mine", algo="gcc")
+    assert "evaluate" in jobs(family="mine", algo="gcc")
     found = header.read(Path("data/imported"), "omrl/mine/expert-v0")
     hostile = replace(found, meta=replace(found.meta, environment="os:system"))
     monkeypatch.setattr(header, "read", lambda root, id: hostile)

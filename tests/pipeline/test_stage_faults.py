@@ -11,15 +11,15 @@ import psutil
 import pytest
 from workspaces import Workspace, jobs_run
 
-pytestmark = pytest.mark.xdist_group("stage faults")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("stage faults")]
 # Each stage, and a function that writes for it.
 WRITERS = {
     "plan": ("pipeline/planning/plan.py", "run"),
     "collect": ("pipeline/stages/collect.py", "run"),
     "publish": ("pipeline/stages/publish.py", "run"),
     "split": ("pipeline/stages/split.py", "run"),
-    "train focal": ("pipeline/stages/train.py", "run"),
-    "evaluate gcc": ("pipeline/stages/evaluate.py", "run"),
+    "train": ("pipeline/stages/train.py", "run"),
+    "evaluate": ("pipeline/stages/evaluate.py", "run"),
     "report": ("omrl_core/report/build.py", "write"),
 }
 # In the stage that STALL names, it cuts what it wrote in half and waits for the fault.
@@ -92,6 +92,7 @@ def test_a_signal_in_every_stage(calm, tmp_path, fault):
 
 def test_a_full_disk_in_every_stage(calm):
     shutil.rmtree(calm.path / ".omrl")
+    shutil.rmtree(calm.path / "data/receipts")
     for stage in WRITERS:
         command = f"python -m pipeline {stage}"
         output = calm.run("bash", "-c", f"ulimit -f 1; {command}", ok=False)

@@ -10,9 +10,12 @@ import pytest
 from loopback_ray import two_nodes
 from workspaces import Workspace, jobs_run, stages_run
 
-pytestmark = pytest.mark.xdist_group("workers")
+from omrl_core.errors import OmrlError
+from pipeline.running.cluster import Cluster
+
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("workers")]
 RESULTS = "data/raw/**/*", "data/minari/omrl/**/*", "data/models/**/*", "reports/scores.csv"
-TRAIN = ["python", "-m", "pipeline", "train", "focal"]
+TRAIN = ["python", "-m", "pipeline", "train"]
 
 
 @pytest.fixture(scope="module")
@@ -29,9 +32,9 @@ def space(tmp_path_factory):
 
 
 def assert_recomputed_alike(space, store):
-    space.env["OMRL_STORE"] = str(store)
+    space.forget(store)
     computed = jobs_run(space.run("dvc", "repro", "--force"))
-    assert list(computed) == ["collect", "publish", "split", "train@focal", "evaluate@gcc"]
+    assert list(computed) == ["collect", "publish", "split", "train", "evaluate"]
     assert [space.contents(pattern) for pattern in RESULTS] == space.results
 
 
@@ -90,12 +93,20 @@ def test_gpu_jobs_on_a_cluster_without_gpus_are_refused(space, nodes):
 
 
 def test_a_cluster_that_does_not_answer_is_named(space, tmp_path):
-    space.env["OMRL_STORE"] = str(tmp_path)
+    space.forget(tmp_path)
     with socket.socket() as deaf:  # holds a port, and does not listen
         deaf.bind(("127.0.0.1", 0))
         space.set(cluster=f"127.0.0.1:{deaf.getsockname()[1]}", device="cpu")
         output = space.run("dvc", "repro", "--force", ok=False)
     assert "no Ray cluster answers at '127.0.0.1:" in output and "Traceback" not in output
+
+
+def test_a_machine_that_is_no_node_is_told_to_join(monkeypatch):
+    monkeypatch.setattr(psutil, "process_iter", lambda names: [])
+    with socket.create_server(("127.0.0.1", 0)) as head:
+        address = f"127.0.0.1:{head.getsockname()[1]}"
+        with pytest.raises(OmrlError, match=f"not one of its nodes.*ray start --address={address}"):
+            Cluster(address)
 
 
 def test_each_gpu_gets_a_worker_and_cpu_jobs_keep_the_cores(tmp_path):
@@ -111,12 +122,13 @@ def test_each_gpu_gets_a_worker_and_cpu_jobs_keep_the_cores(tmp_path):
     )
     (tmp_path / "seen").mkdir()
     space.env["CUDA_VISIBLE_DEVICES"] = "5,7"
+    space.stage("plan")
+    (tmp_path / "data/plan/workers.json").write_text('{"cluster": "local", "gpus": ["5", "7"]}')
     script = """
-from pipeline.running import job, local, pool, store
-local.Local.gpus = lambda self: 2
+from pipeline.running import job, sharing, store
 devices = enumerate(["cuda"] * 4 + ["cpu"])
-jobs = {str(i): job.Job("note", "", {"device": d}, "", [], {}) for i, d in devices}
-assert pool.compute(jobs, store.Store(), "", "local") == []
+jobs = {str(i): job.Job("note", "", {"device": d}, "", {}) for i, d in devices}
+assert sharing.compute(jobs, store.Store(), "") == []
 """
     space.run("python", "-c", script)
     assert {path.name for path in tmp_path.glob("seen/*")} == {"cuda 5", "cuda 7", "cpu 5,7"}

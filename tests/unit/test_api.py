@@ -1,5 +1,6 @@
 import hashlib
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -81,6 +82,50 @@ def test_a_dataset_gets_no_code_imported_unless_the_caller_names_it(tmp_path, mo
     assert api.load_dataset("omrl/slide/random-v0", family="lab.slide:Slide").task_count == 3
 
 
+@pytest.mark.slow
 def test_sparse_medium_data_is_halfway_in_the_sparse_return():
     data = api.collect("point-robot-sparse", "medium", tasks=6, episodes=10, task_seed=100)
     assert 0.3 < data.returns.mean() / np.mean(data.meta.expert_returns) < 0.7
+
+
+def test_a_copy_of_trained_tasks_is_refused_under_any_name_and_numbers():
+    train, test = point_data()
+    (checkpoint,) = api.train(train, "blind", steps=1)
+
+    def reimported(data):
+        numbers, rounded = range(500, 500 + data.task_count), np.round(data.meta.tasks, 4).tolist()
+        changes = {"family": "copy", "task_ids": [*numbers], "tasks": rounded, "provenance": {}}
+        return replace(data, meta=replace(data.meta, **changes))
+
+    with pytest.raises(
+        OmrlError, match="24 of these tasks, the first being task 500, were trained"
+    ):
+        api.evaluate(checkpoint, reimported(train), "blind")
+    assert len(api.evaluate(checkpoint, reimported(test), "blind").scored) == 6
+
+
+def test_a_data_seed_gives_other_episodes_of_the_same_tasks_and_split():
+    sizes = {"tasks": 8, "episodes": 1, "sac": BRIEF}
+    first, second = (api.collect("point-robot", "random", data_seed=k, **sizes) for k in (0, 1))
+    assert (first.meta.tasks, first.meta.sets) == (second.meta.tasks, second.meta.sets)
+    assert not np.array_equal(first.actions, second.actions)
+    stated = [task for task, side in enumerate(first.meta.sets) if side == "test"]
+    assert api.split(second)[1].meta.task_ids == stated
+
+    sets = api.sets(first, "ood")
+    assert [sets[name].meta.task_ids for name in ("ood-far", "ood-near")] == [[0, 7], [1, 6]]
+
+
+def test_tasks_of_several_families_are_evaluated_side_by_side():
+    train, test = point_data()
+    (checkpoint,) = api.train(train, "blind", steps=1)
+    families = ["point-robot-sparse", "point-robot", "point-robot"] * 2
+
+    def returns(**changes):
+        return api.evaluate(
+            checkpoint, replace(test, meta=replace(test.meta, **changes)), "blind"
+        ).scored
+
+    dense, sparse = returns(), returns(environment="point-robot-sparse")
+    expected = np.where(np.array(families) == "point-robot", dense, sparse)
+    assert returns(families=families).tolist() == expected.tolist() and (dense != sparse).all()

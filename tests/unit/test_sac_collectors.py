@@ -262,7 +262,11 @@ def test_every_preset_names_valid_options(tags):
             found = options(load(names.reference("collector", collector)), given, collector)
             assert found.items() >= given.items()
             if collector == "shared-sac":
-                assert names.family(name).shared_dynamics and quality in ("expert", "medium", "mixed")
+                assert names.family(name).shared_dynamics and quality in (
+                    "expert",
+                    "medium",
+                    "mixed",
+                )
 
 
 @pytest.mark.parametrize("size", ["fast", "paper"])

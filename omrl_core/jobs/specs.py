@@ -1,0 +1,56 @@
+"""What each job is asked to do, as plain values. The pipeline and the Python API both start here.
+
+The pipeline stores a spec in a job's key and runs it on a worker; the API runs it at once.
+"""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from omrl_core import names
+from omrl_core.collect import orders
+from omrl_core.data.dataset import Meta
+from omrl_core.presets import recipes
+from omrl_core.presets.layers import Settings
+from omrl_core.presets.tags import Tags
+
+
+def families(environments: Iterable[str]) -> Settings:
+    """By the name that a dataset gives it: each family's class, and its name in tables."""
+    return {
+        name: {"use": names.reference("family", name), "name": names.family(name).name}
+        for name in sorted(set(environments))
+    }
+
+
+def families_of(meta: Meta) -> Settings:
+    return families(meta.families or [meta.environment] if meta.environment and meta.tasks else [])
+
+
+def collection(
+    environment: str,
+    tags: Tags,
+    changes: Mapping[str, Any],
+    task_seed: int,
+    data_seed: int,
+    device: str = "cpu",
+) -> dict[str, list[tuple[str, Settings]]]:
+    """For a dataset and for its reference returns: each quality wanted, and from which run."""
+    (family,) = families([environment]).values()
+    shared = {"use": family["use"], "family": family["name"]}
+    shared |= {"task_seed": task_seed, "data_seed": data_seed}
+    return {
+        role: [
+            (quality, shared | order | {"device": device if orders.trains(order) else "cpu"})
+            for quality, order in runs
+        ]
+        for role, runs in orders.orders(tags, changes).items()
+    }
+
+
+def adaptation(
+    rule: str, tags: Tags, changes: Mapping[str, Any], agent: type, where: str = "rule"
+) -> Settings:
+    """A rule's recipe, if it can adapt this kind of agent."""
+    recipe = recipes.rule(rule, tags, changes, where)
+    recipes.check_fit(agent, recipe, where)
+    return recipe
