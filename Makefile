@@ -19,10 +19,9 @@ lint: install
 bench: install
 	.venv/bin/pytest tests/benchmarks -s -k "$(ONLY)" --benchmark-only --benchmark-columns=median,rounds
 
-gpu-check: install
-	@.venv/bin/python -c 'import sys, torch; sys.exit(not torch.cuda.is_available() and "torch finds no GPU.")'
-	.venv/bin/pytest tests/unit -k "cuda_graphs or on_a_gpu"
-	$(MAKE) bench ONLY=cuda
+# Uses the Python at hand, and installs nothing. DRY=1 rehearses it on the CPU. See docs/gpu.md.
+gpu-check:
+	PYTHONPATH=".:$$PYTHONPATH" $(PYTHON) -B tests/gpu_check.py $(if $(DRY),--dry-run) --only "$(ONLY)"
 
 install: .venv/installed
 

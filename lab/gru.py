@@ -31,7 +31,7 @@ class Gru(Learner):
     produces = GruAgent
 
     def __init__(
-        self, data: Data, steps: int = 1500, width: int = 64, lr: float = 3e-3, dropout: float = 0.1
+        self, data: Data, steps: int = 600, width: int = 64, lr: float = 3e-3, dropout: float = 0.1
     ) -> None:
         super().__init__(data)
         self.steps = steps

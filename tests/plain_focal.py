@@ -7,7 +7,7 @@ import torch
 from torch import nn
 from torch.nn.functional import mse_loss, softplus
 
-TASKS, ROWS, LATENT = 16, 256, 20
+TASKS, LATENT = 16, 20
 
 
 def network(inputs, outputs, width=256):
@@ -27,7 +27,8 @@ class Group:
 
 
 class PlainFocal:
-    def __init__(self, spec, context_size, dual_steps):
+    def __init__(self, spec, context_size, dual_steps, rows):
+        self.rows, self.device = rows, torch.get_default_device()
         self.spec, self.context_size, self.dual_steps = spec, context_size, dual_steps
         seen = spec.obs + LATENT
         self.encoder = network(spec.obs + spec.act + 1, LATENT, 200)
@@ -37,9 +38,17 @@ class PlainFocal:
         self.learning = Group(self.encoder, self.v, *self.twins)
         self.acting, self.judging = Group(self.actor), Group(self.dual)
 
+    @staticmethod
+    def like(recipe, spec):
+        brac = recipe["options"]["backbone"]["options"]
+        dual_steps = brac["dual_steps"] * (brac["divergence"] == "dual")
+        return PlainFocal(
+            spec, recipe["options"]["context_size"], dual_steps, recipe["options"]["batch"]
+        )
+
     def observe(self, z):
-        obs = torch.randn(TASKS, ROWS, self.spec.obs)
-        return torch.cat([obs, z.detach()[:, None].expand(-1, ROWS, -1)], -1).flatten(0, 1)
+        obs = torch.randn(TASKS, self.rows, self.spec.obs, device=self.device)
+        return torch.cat([obs, z.detach()[:, None].expand(-1, self.rows, -1)], -1).flatten(0, 1)
 
     def act(self, x):
         centre, log_std = self.actor(x).chunk(2, -1)
@@ -48,9 +57,11 @@ class PlainFocal:
         return a, (noise.square() / 2 + log_std + torch.log(1.000001 - a * a)).sum(-1, True)
 
     def update(self):
-        transitions = torch.randn(TASKS, self.context_size, self.spec.obs + self.spec.act + 1)
+        transitions = torch.randn(
+            TASKS, self.context_size, self.spec.obs + self.spec.act + 1, device=self.device
+        )
         z = self.encoder(transitions).tanh().mean(1)
-        x, data = self.observe(z), torch.rand(TASKS * ROWS, self.spec.act)
+        x, data = self.observe(z), torch.rand(TASKS * self.rows, self.spec.act, device=self.device)
         a, entropy = self.act(x)
         if self.dual_steps:
             self.fit_dual(x, a.detach(), data)

@@ -12,8 +12,13 @@ FAMILIES = {"point-robot": "point-robot", "ml1": "reach"}  # a small and a large
 
 
 def random_data(name, tasks, episodes):
-    family, rng, count = names.family(name), np.random.default_rng(0), tasks * episodes
-    spec, vectors = family.spec, family.tasks(tasks, 100).tolist()
+    family = names.family(name)
+    return noise(name, family.spec, family.tasks(tasks, 100).tolist(), episodes)
+
+
+def noise(name, spec, vectors, episodes):
+    rng, tasks = np.random.default_rng(0), len(vectors)
+    count = tasks * episodes
     return Dataset(
         Meta(name, "expert", spec.horizon, list(range(tasks)), name, vectors),
         rng.random((count * (spec.horizon + 1), spec.obs), np.float32),

@@ -4,23 +4,15 @@ from dataclasses import replace
 from functools import cache
 
 import numpy as np
-import pytest
 import torch
+from learner_cases import FAST as FAST
+from learner_cases import TOY
 
 from omrl_core import names
 from omrl_core.collect.base import Order
 from omrl_core.data.splits import split
 from omrl_core.learners.train import build
-from omrl_core.presets import catalogue, recipes
-from omrl_core.presets.tags import Tags
-
-FAST = Tags("fast", "point-robot", "point", "gcc", "expert")
-TOY = replace(FAST, smoke=True)
-LEARNERS = [name for name in recipes.learners() if name != "context"]
-CASES = {name: (name, {}) for name in LEARNERS}
-CASES |= {f"focal+{name}": ("focal", {"backbone": name}) for name in catalogue.built_in("backbone")}
-CASES["generative corro"] = "corro", {"objectives": {"infonce": {"source": "generative"}}}
-cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+from omrl_core.presets import recipes
 
 
 def weights(trained):

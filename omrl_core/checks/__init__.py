@@ -8,6 +8,8 @@ from omrl_core.agents.encoder import Encoder
 from omrl_core.backbones.base import Backbone
 from omrl_core.checks import methods
 from omrl_core.checks.family import family_checks
+from omrl_core.collect.base import is_collector
+from omrl_core.collect.check import check as collector_checks
 from omrl_core.envs.base import TaskFamily
 from omrl_core.errors import OmrlError
 from omrl_core.learners.base import Learner
@@ -49,7 +51,7 @@ def _checks_for(reference: str) -> Checks:
             if issubclass(component, base):
                 return checks
     elif callable(component):
-        return methods.rule_checks
+        return collector_checks if is_collector(component) else methods.rule_checks
     raise OmrlError(
         f"{reference} is not a rule, a collector or a subclass of one of "
         f"{', '.join(base.__name__ for base in BY_BASE)}. See docs/extending.md."

@@ -96,7 +96,9 @@ def _training_checks(recipe: Settings) -> Iterator[str]:
     agent, untrained = checkpoint.agent, build(data, eager, [1]).agent
     pairs = list(zip(agent.parameters(), untrained.parameters(), strict=True))
     moved = not pairs or not all(torch.equal(*pair) for pair in pairs)
-    yield holds(moved, "training changes the agent, with finite losses", "Step its optimiser.")
+    yield holds(
+        moved, "training changes the agent, with finite losses", "Call `backward`, then `step`."
+    )
     yield holds(
         _same(agent, _trained(eager)),
         "the same seed gives the same weights",

@@ -1,62 +1,33 @@
 """One update of every learner, sampling included, run as a training runs it."""
 
 from functools import partial
-from itertools import count
 from statistics import median
 
 import pytest
-import torch
+from learner_cases import LEARNERS
 from plain_focal import PlainFocal
+from stepping import stepper
 from timing import FAMILIES, random_data, seconds, tags
-from toys import LEARNERS, cuda
 
 from omrl_core import names
-from omrl_core.compute.replay import replayed
-from omrl_core.learners.train import build
 from omrl_core.presets import recipes
 from omrl_core.presets.tags import Tags
 
 
-def updates(family, recipe, device="cpu", seeds=1):
-    """A function that takes the next step of each of the learner's phases."""
-    learner = build(random_data(family, 40, 45), recipe, range(seeds), device)
-    phases, steps = [phase for phase in learner.phases() if phase.steps], count()
-    each = [
-        replayed(p.update, p.kind, range(p.steps), learner, learner.rng, recipe["execution"])
-        for p in phases
-    ]
-    return lambda: [update(step) for step in [next(steps)] for update in each]
-
-
-def against_plain(benchmark, ratio, size, device, seeds, rounds):
-    def finished(work):
-        work()
-        if device == "cuda":
-            torch.cuda.synchronize()
-
-    recipe = recipes.learner("focal", tags(FAMILIES[size], "paper"), {})
-    update = updates(FAMILIES[size], recipe, device, seeds)
-    benchmark.pedantic(finished, [update], rounds=rounds, warmup_rounds=2)
-    options, spec = recipe["options"], random_data(FAMILIES[size], 1, 1).spec
-    brac = options["backbone"]["options"]
-    dual_steps = brac["dual_steps"] * (brac["divergence"] == "dual")
-    with torch.device(device):
-        plain = PlainFocal(spec, options["context_size"], dual_steps)
-        times = [seconds(partial(finished, plain.update)) for _ in range(rounds + 2)]
-    ratio(seeds * median(times[2:]), f"{seeds} plain update(s)")
-    assert all(value.isfinite().all() for metrics in update() for value in metrics.values())
+def updates(family, recipe):
+    return stepper(random_data(family, 40, 45), recipe)
 
 
 @pytest.mark.parametrize("size", FAMILIES)
 def test_focal_update(benchmark, ratio, size):
-    against_plain(benchmark, ratio, size, "cpu", seeds=1, rounds=9)
-
-
-@cuda
-@pytest.mark.parametrize("seeds", [1, 6])
-@pytest.mark.parametrize("size", FAMILIES)
-def test_cuda_update(benchmark, ratio, size, seeds):
-    against_plain(benchmark, ratio, size, "cuda", seeds, rounds=200)
+    recipe = recipes.learner("focal", tags(FAMILIES[size], "paper"), {})
+    update = updates(FAMILIES[size], recipe)
+    plain, times = PlainFocal.like(recipe, names.family(FAMILIES[size]).spec), []
+    last = benchmark.pedantic(
+        update, setup=lambda: times.append(seconds(plain.update)), rounds=9, warmup_rounds=2
+    )
+    ratio(median(times[2:]), "a plain update")
+    assert all(value.isfinite().all() for metrics in last for value in metrics.values())
 
 
 @pytest.mark.parametrize("size", FAMILIES)

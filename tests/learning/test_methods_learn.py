@@ -9,6 +9,7 @@ from toys import point_data
 
 from omrl_core import api
 
+pytestmark = pytest.mark.slow
 STEPS = 600
 expert_data = partial(point_data, tasks=100)  # as many tasks as the benchmark has
 
@@ -91,3 +92,16 @@ def test_borel_finds_the_task_when_the_data_explores():
     data, test = point_data(episodes=0, wandering=30)
     (checkpoint,) = api.train(data, "borel", vae_steps=1200, steps=1200)
     assert api.evaluate(checkpoint, test, "recurrent", episodes=2).scored.mean() > -10
+
+
+def test_the_example_in_stock_pytorch_reaches_its_mark_offline_and_online():
+    checkpoint, (_, test) = trained("lab.gru:Gru"), expert_data()
+    swapped = replace(test, meta=replace(test.meta, tasks=test.meta.tasks[::-1]))
+    assert min(mean_return(checkpoint, rule) for rule in ("offline", "gcc")) > -5.5
+    assert api.evaluate(checkpoint, swapped, "offline").scored.mean() < -11
+
+
+def test_zero_shot_finds_the_goal_within_the_episode_when_the_data_explores():
+    data, test = point_data(episodes=0, wandering=30)
+    (checkpoint,) = api.train(data, "classifier", steps=1200, brac={"alpha": 0.001})
+    assert api.evaluate(checkpoint, test, "zero-shot").scored.mean() > -11

@@ -12,11 +12,14 @@ MIXING = """    speedups = ["batch"]
     def loss(self, encoding):
         encoding = encoding._replace(z=encoding.z * encoding.z.std())
 """
+GROWING = """self.past = [*getattr(self, "past", []), step]
+        self.optimiser.param_groups[0]["lr"] = 0.01 / len(self.past)"""
+OWN = ["lab.gru:GruAgent", "own_methods:Attentive", "own_methods:Regression"]
 BUILT_IN = [use for kind in ("objective", "rule") for use in catalogue.built_in(kind).values()]
 
 
 @pytest.mark.parametrize(
-    "reference", [*EXAMPLES, *BUILT_IN, "omrl_core.envs.point:PointRobotSparse"]
+    "reference", [*EXAMPLES, *BUILT_IN, *OWN, "omrl_core.envs.point:PointRobotSparse"]
 )
 def test_sound_components_pass(reference):
     assert len(list(check(reference))) >= 4
@@ -36,15 +39,25 @@ def test_sound_components_pass(reference):
     (2, "[:, 0]", "", r"rewards and terminations \[tasks\]"),
     (2, "0.1 * action", "0.1 * action + np.random.random()", "fix an episode"),
     (2, "0.1 * action", "0.1 * action.mean()", "same beside others as alone"),
+    (3, "loss.backward()", "pass", "training changes the agent"),
+    (3, "loss.backward()", "(loss * torch.Generator().seed()).backward()", "the same weights"),
+    (3, "self.schedule.step()", GROWING, "killed training resumes"),
+    (3, 'return {"loss": loss}', "return loss", "must return a dict"),
+    (3, "data.task_count, 8,", "data.task_count, np.int64(8),", "cannot be saved"),
+    (3, "    produces = GruAgent", "    produces, speedups = GruAgent, ['replay']", "in Python"),
 ])  # fmt: skip
 def test_a_mistake_is_named(example, old, new, message, tmp_path, monkeypatch):
     module, _, name = EXAMPLES[example].partition(":")
     source = (ROOT / module.replace(".", "/")).with_suffix(".py").read_text()
     broken = f"broken{abs(hash((old, new)))}"
-    (tmp_path / f"{broken}.py").write_text(source.replace(old, new))
+    (tmp_path / f"{broken}.py").write_text("import numpy as np\n" + source.replace(old, new))
     monkeypatch.syspath_prepend(tmp_path)
     with pytest.raises(OmrlError, match=message):
         list(check(f"{broken}:{name}"))
+
+
+def test_a_collector_is_told_from_a_rule():
+    assert next(check("omrl_core.collect.uniform:uniform")).startswith("it gives random data")
 
 
 def test_the_examples_are_short():

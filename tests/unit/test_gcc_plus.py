@@ -12,7 +12,7 @@ from toys import FAST, array, forward, point_data, toy_learner
 from omrl_core import api
 from omrl_core.errors import OmrlError
 from omrl_core.learners.train import build
-from omrl_core.methods.gcc_plus.agent import best_place
+from omrl_core.methods.gcc_plus.agent import RunningBestPlace, best_place
 from omrl_core.methods.gcc_plus.goal_space import GoalSpace
 from omrl_core.methods.gcc_plus.learner import PENALTIES, ridge
 from omrl_core.presets import recipes
@@ -158,3 +158,11 @@ def test_observations_too_large_to_regress_are_refused():
     data = point_data()[0].subset([0])
     with pytest.raises(OmrlError, match="up to 4,096 numbers, and these have 5,000"):
         api.train(replace(data, obs=np.tile(data.obs, 2500)), "gcc-plus")
+
+
+@given(st.lists(st.integers(0, 9), min_size=1, max_size=40), st.sampled_from([0, 0.1, 0.5, 1]))
+def test_the_running_best_place_is_that_of_all_steps_so_far(rewards, share):
+    obs, running = RNG(0).normal(size=(len(rewards), 2)), RunningBestPlace(share)
+    for step, reward in enumerate(rewards, 1):
+        expected = best_place(obs[:step], np.array(rewards[:step]), share)
+        assert np.allclose(running.add(obs[step - 1], reward), expected)

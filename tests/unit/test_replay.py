@@ -9,8 +9,9 @@ from functools import partial
 import numpy as np
 import pytest
 import torch
+from learner_cases import BRANCHES, CASES, FAST, TOY
 from torch import nn
-from toys import CASES, FAST, TOY, assert_same, point_data
+from toys import assert_same, point_data
 
 from omrl_core import api
 from omrl_core.compute import replay
@@ -19,14 +20,6 @@ from omrl_core.compute.streams import Streams
 from omrl_core.compute.tape import Tape
 from omrl_core.learners.train import train
 from omrl_core.presets import recipes
-
-# Every branch that depends on the step's number is taken more than once.
-BRANCHES = {
-    "periods": ("retro-unicorn", {"tasks_period": 3, "backbone": "td3bc", "steps": 100}),
-    "dual": ("focal", {"brac": {"divergence": "dual", "alpha_lr": 1, "value_penalty": True}}),
-    "pretraining": ("corro", {"tasks_period": 2, "pretrain_steps": 45}),
-    "windows": ("borel", {"window": 16}),
-}
 
 
 def trained(name, changes, execution, device="cpu", tags=TOY):

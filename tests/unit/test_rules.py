@@ -1,16 +1,20 @@
 """The harness and the rules, with an agent whose belief is simply where it walks to."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
-from toys import FAST, point_data
+from toys import FAST, TOY, point_data
 
 from omrl_core import names
 from omrl_core.adapt.evaluate import evaluate
 from omrl_core.adapt.trial import Trial
 from omrl_core.errors import OmrlError
+from omrl_core.learners.train import train
 from omrl_core.methods.gcc.rule import diverse, gcc
 from omrl_core.presets import recipes
+from omrl_core.types import Context
 
 ROBOT = names.family("point-robot")
 GOALS = np.array([[0.6, 0.8], [-0.8, 0.6]])
@@ -111,9 +115,9 @@ def test_random_exploration_acts_uniformly_for_half_the_budget():
 
 
 def test_a_shifted_context_is_another_tasks_behaviour_with_this_tasks_rewards():
-    train, _ = point_data()
-    _, outcome = run("shifted", train)
-    context, recorded = outcome.rollouts[0].episodes, train.episodes(np.arange(len(train.task)))
+    data, _ = point_data()
+    _, outcome = run("shifted", data)
+    context, recorded = outcome.rollouts[0].episodes, data.episodes(np.arange(len(data.task)))
     assert len(outcome.rollouts) == 2
     assert all((recorded.obs == path).all((1, 2)).any() for path in context.obs)
     assert np.allclose(
@@ -148,3 +152,60 @@ def test_a_rule_sees_only_sparse_rewards_and_cannot_alter_the_record():
 def test_a_nan_action_is_an_error():
     with pytest.raises(OmrlError, match="NaN"):
         trial().rollout(torch.full((2, 2), torch.nan))
+
+
+@pytest.mark.parametrize(("rule", "options", "size"), [
+    ("offline", {}, 20),
+    ("offline", {"transitions": 256}, 256),
+    ("offline", {"context": "trajectory"}, 20),
+    ("shifted", {}, 20),
+    ("gcc", {"episodes": 5}, 80),
+])  # fmt: skip
+def test_an_outcome_states_the_size_of_its_context(rule, options, size):
+    assert run(rule, point_data()[1].subset([0, 1]), **options)[1].context_size == size
+
+
+def barely_trained(name):
+    changes = {"steps": 3} | ({} if ":" in name else {"policy": {"width": 8}})
+    return train(point_data()[0], recipes.learner(name, TOY, changes), [0], "cpu")[
+        0
+    ].checkpoint.agent
+
+
+@pytest.mark.parametrize("name", ["focal", "corro", "gcc-plus", "lab.gru:Gru"])
+def test_zero_shot_acts_on_what_the_episode_so_far_implies(name):
+    agent, rng, beliefs = barely_trained(name), np.random.default_rng(0), []
+    actor_from = agent.actor_from
+    agent.actor_from = lambda first_obs, z: beliefs.append(z) or actor_from(first_obs, z)
+    if name == "gcc-plus":
+        agent.slope += 0.3  # so that the first state matters
+    outcome = evaluate(agent, ROBOT.make(GOALS), GOALS, recipes.rule("zero-shot", FAST, {}), 0)
+    (scored,) = (run.episodes for run in outcome.rollouts)
+    assert outcome.context_size == 0 and not beliefs[0].any()
+    whole = Context.of([scored])
+    torch.testing.assert_close(outcome.belief, agent.infer(whole, rng))
+    for step in range(1, 20):
+        z = agent.infer(replace(whole, weights=whole.weights * (np.arange(20) < step)), rng)
+        torch.testing.assert_close(beliefs[step], z, rtol=1e-3, atol=1e-4)
+        act, nothing = agent.actor(z), np.zeros(2)
+        act(scored.obs[:, 0], nothing)
+        assert np.allclose(act(scored.obs[:, step], nothing), scored.actions[:, step], atol=1e-4)
+
+
+def test_zero_shot_embeds_each_step_once():
+    agent, rows = barely_trained("focal"), []
+    agent.encoder.net.register_forward_hook(lambda net, x, y: rows.append(y.shape[2]))
+    evaluate(agent, ROBOT.make(GOALS), GOALS, recipes.rule("zero-shot", FAST, {}), 0)
+    assert rows == [1] * 19 + [20]  # the last gives the belief that is reported
+
+
+def test_the_oracle_is_given_an_angle_as_its_cosine_and_sine():
+    data, angles = point_data()[0], np.array([[0.5], [0.5 + 2 * np.pi]])
+    told = np.array(data.meta.tasks)
+    meta = replace(data.meta, tasks=np.arctan2(told[:, 1:], told[:, :1]).tolist())
+    circle, rule = np.hstack([np.cos(angles), np.sin(angles)]), recipes.rule("oracle", FAST, {})
+    for described, given, known in [(told.tolist(), circle, told), (None, angles, meta.tasks)]:
+        dataset = replace(data, meta=replace(meta, described=described))
+        (result,) = train(dataset, recipes.learner("oracle", TOY, {"steps": 1}), [0], "cpu")
+        z = evaluate(result.checkpoint.agent, ROBOT.make(GOALS), angles, rule, 0, described=circle)
+        assert np.allclose(z.belief, (given - np.mean(known, 0)) / np.std(known, 0), atol=1e-4)

@@ -8,9 +8,10 @@ from hypothesis import strategies as st
 
 from omrl_core.adapt.contexts import random_trajectory, random_transitions
 from omrl_core.agents.base import counted_steps, transitions
+from omrl_core.compute.batch import Windows
 from omrl_core.compute.streams import Streams
 from omrl_core.data.dataset import Dataset, Meta
-from omrl_core.data.sampler import Sampler
+from omrl_core.data.sampler import Data, Sampler
 from omrl_core.data.splits import split
 
 episode = st.tuples(st.integers(1, 6), st.booleans())
@@ -88,3 +89,37 @@ def test_rewards_are_not_centred_where_episodes_can_end_early():
         sampler = Sampler(labelled([[(6, ends)], [(6, False)]]), Streams([0]), True, False)
         assert sampler.critic_rewards.std(correction=0).item() == pytest.approx(1)
         assert (abs(sampler.critic_rewards.mean()) > 1) == ends
+
+
+@given(layouts, seeds, st.integers(1, 8), st.sampled_from(["left", "right"]))
+def test_a_window_is_consecutive_steps_of_one_episode_and_then_zeros(layout, seed, length, pad):
+    data = labelled(layout)
+    plain = Data(Sampler(data, Streams([seed]), normalise=False, dense_critic=True))
+    tasks = plain.tasks(2, repeats=True)
+    windows = plain.windows(tasks, 3, length, pad)
+    assert windows.obs.shape == (2, 3, length, 3)
+    for row, column in np.ndindex(2, 3):
+        one = Windows(*(part[row, column] for part in windows))
+        task, episode, start = one.obs[one.mask][0].long().tolist()
+        steps = [*range(start, data.lengths[episode])][:length]
+        mask = [True] * len(steps) + [False] * (length - len(steps))
+        assert task == tasks[row] and one.mask.tolist() == (mask if pad == "right" else mask[::-1])
+        assert one.obs[one.mask].tolist() == [[task, episode, step] for step in steps]
+        assert one.timesteps[one.mask].tolist() == steps
+        to_go = [sum(10 * episode + t for t in range(s, data.lengths[episode])) for s in steps]
+        assert one.returns_to_go[one.mask].tolist() == to_go
+        real = type(one.transitions)(*(part[one.mask] for part in one.transitions))
+        assert_whole_transitions(real, tasks[row], data)
+        assert not any(part[~one.mask].any() for part in one)
+    dense = plain.windows(tasks, 3, length, pad, critic=True)
+    assert torch.equal(dense.rewards, -(10 * dense.obs[..., 1] + dense.obs[..., 2]))
+
+
+@given(layouts, seeds)
+def test_whole_episodes_keep_their_raw_returns_when_normalised(layout, seed):
+    data = labelled(layout)
+    plain = Data(Sampler(data, Streams([seed]), normalise=True, dense_critic=False))
+    drawn = plain.episodes(plain.every_task(), 100)
+    for task, (masks, to_go) in enumerate(zip(drawn.mask, drawn.returns_to_go, strict=True)):
+        own = zip(data.lengths[data.task == task], data.returns[data.task == task], strict=True)
+        assert set(zip(masks.sum(1).tolist(), to_go[:, 0].tolist(), strict=True)) == set(own)

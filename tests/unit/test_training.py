@@ -7,14 +7,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from toys import CASES, FAST, LEARNERS, TOY, assert_same, cuda, point_data, toy_learner, weights
+from learner_cases import CASES, FAST, LEARNERS, TOY
+from toys import assert_same, point_data, toy_learner, weights
 
 from omrl_core import api
 from omrl_core.agents.checkpoint import Checkpoint
-from omrl_core.compute import device
 from omrl_core.compute.layers import use_bfloat16
 from omrl_core.compute.resume import Resume
-from omrl_core.errors import OmrlError
+from omrl_core.errors import Diverged, OmrlError
 from omrl_core.learners.train import build, train
 from omrl_core.presets import recipes
 from omrl_core.presets.tags import PROTOCOLS
@@ -117,9 +117,19 @@ def test_the_ensembles_policy_is_focals():
     assert all(torch.equal(value, weights(ensemble)[key]) for key, value in weights(focal).items())
 
 
+def test_every_snapshot_of_the_ensemble_has_trained_models():
+    data, recipe = point_data()[0], recipes.learner("focal-ensemble", TOY, {"snapshots": 3})
+    checkpoint = train(data, recipe, [0], "cpu")[0].checkpoint
+    agents = [build(data, recipe, [0]).export(), *dict(checkpoint.earlier()).values()]
+    episodes = data.episodes(10 * np.arange(data.task_count))
+    errors = [agent.uncertainty(episodes, agent.embeddings[0], "error").mean() for agent in agents]
+    assert len(errors) == 4 and (np.diff(errors) < 0).all()
+    assert not torch.equal(agents[0].reward_model.weight, agents[1].reward_model.weight)
+
+
 def test_divergence_names_the_seed_and_step():
     recipe = recipes.learner("focal", TOY, {"brac": {"reward_scale": 1e30}})
-    with pytest.raises(OmrlError, match="seed 3 diverged at step 0 of phase 'policy': critic_loss"):
+    with pytest.raises(Diverged, match="seed 3 diverged at step 0 of phase 'policy': critic_loss"):
         train(point_data()[0], recipe, [3], "cpu")
 
 
@@ -144,20 +154,6 @@ def test_updates_never_read_a_value_back_from_the_device(name, changes, monkeypa
     metrics = [phase.update(0) for phase in learner.phases() if phase.steps]
     monkeypatch.undo()
     assert all(value.shape == (2,) for phase in metrics for value in phase.values())
-
-
-@cuda
-@pytest.mark.parametrize("name", LEARNERS)
-def test_training_on_a_gpu_gives_a_checkpoint_for_the_cpu(name):
-    trained = train(point_data()[0], recipes.learner(name, TOY, {}), [0, 1], "cuda")
-    assert all(v.device.type == "cpu" and v.isfinite().all() for v in weights(trained[1]).values())
-
-
-def test_asking_for_a_missing_gpu(monkeypatch):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
-    assert device.choose("auto") == "cpu"
-    with pytest.raises(OmrlError, match="finds no GPU"):
-        device.choose("cuda")
 
 
 RULES = {"focal": "gcc", "focal-ensemble": "uncertainty", "macaw": "maml", "borel": "recurrent"}
@@ -196,5 +192,14 @@ def test_a_damaged_or_newer_checkpoint_is_refused(change, message, tmp_path):
 def test_stored_checkpoints_of_format_1_still_act(name):
     stored = Path(__file__).parents[1] / "stored/checkpoints-1"
     outcome = api.evaluate(Checkpoint.load(stored / name), point_data()[1], RULES[name], episodes=2)
+    expected = json.loads((stored / "returns.json").read_text())[name]
+    assert outcome.scored.tolist() == pytest.approx(expected, abs=1e-2)
+
+
+@pytest.mark.parametrize("name", [*RULES, "gru"])
+def test_stored_checkpoints_of_format_2_still_act(name):
+    stored = Path(__file__).parents[1] / "stored/checkpoints-2"
+    checkpoint = Checkpoint.load(stored / name, trust=["lab.gru"])
+    outcome = api.evaluate(checkpoint, point_data()[1], RULES.get(name, "offline"), episodes=2)
     expected = json.loads((stored / "returns.json").read_text())[name]
     assert outcome.scored.tolist() == pytest.approx(expected, abs=1e-2)
