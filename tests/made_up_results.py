@@ -1,5 +1,6 @@
 """Synthetic results in the layout that the pipeline's stages write. No figure here is measured."""
 
+import argparse
 import csv
 import json
 import zlib
@@ -9,10 +10,19 @@ from pathlib import Path
 import numpy as np
 
 from omrl_core.envs.metaworld_names import GOALS
+from pipeline import report_cli
 
 CONTRACT = "family,quality,algo,preset,task_seed,seed,task,context,episodes,return,score,success"
 ONLINE = ("gcc", "focal-online", "macaw-online", "borel", "uncertainty")
 STAGES = ("scores", "adaptation", "curves", "embeddings", "paths")
+
+
+def omrl(*arguments):
+    """Run `omrl report` or `omrl record` in this process."""
+    parser = argparse.ArgumentParser()
+    report_cli.add_parser(parser.add_subparsers())
+    args = parser.parse_args(list(map(str, arguments)))
+    args.run(args)
 
 
 def row(family="reach", algo="gcc", seed=0, task=0, score=0.5, **changes):
@@ -129,6 +139,22 @@ def _job(family, quality, algo, seed, tasks, budget=None, split="test"):
                 | {"x": _spaced(path[:, 0]), "y": _spaced(path[:, 1])}
             )
     return files
+
+
+def sweep(root, means, key="learners.focal.encoder.latent", seeds=(-0.1, 0, 0.1)):
+    """Add a sweep of one key to a workspace, from {value: mean score}, best first."""
+    rows = [
+        {"rank": rank, "learner": "focal", "algo": "gcc", key: value, "family": "point-robot"}
+        | {"quality": "expert", "seed": seed}
+        | dict.fromkeys(("return", "score"), "" if mean is None else mean + offset)
+        for rank, (value, mean) in enumerate(means.items(), 1)
+        for seed, offset in enumerate(seeds)
+    ]
+    write_csv(root / "data/results/sweep.csv", rows)
+    (root / "data/results/sweep.yaml").write_text(f"{key}: {next(iter(means))}\n")
+    plan = root / "data/plan/report.json"
+    plan.write_text(json.dumps(json.loads(plan.read_text()) | {"sweep": [key]}))
+    return root
 
 
 def workspace(

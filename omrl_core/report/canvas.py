@@ -11,10 +11,12 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.transforms import ScaledTranslation
 
 STYLE: dict[Any, Any] = {
     # Ships with matplotlib, matches a paper set in Times, and embeds in a third of DejaVu's time.
     "font.family": "STIXGeneral",
+    "font.enable_last_resort": False,  # a second font to embed, for glyphs that are only boxes
     "font.size": 9.5,
     "axes.titlesize": 10,
     "axes.titley": 1.0,  # a fixed place spares measuring every tick label
@@ -44,7 +46,7 @@ class Chart:
     figure: Figure
 
     def save(self, folder: Path) -> None:
-        self.figure.savefig(folder / f"{self.name}.png", dpi=DPI)
+        self.figure.savefig(folder / f"{self.name}.png", dpi=DPI, pil_kwargs={"compress_level": 3})
         self.figure.savefig(folder / f"{self.name}.pdf", metadata={"CreationDate": None})
 
 
@@ -115,5 +117,9 @@ def grid(
 
 
 def name_axes(panel: Axes, x: str, y: str) -> None:
-    panel.set(xlabel=x, ylabel=y)
+    panel.set_xlabel(x)
+    panel.set_ylabel(y)
+    # A fixed place spares measuring every tick label.
+    below = panel.transAxes + ScaledTranslation(0, -0.28, panel.figure.dpi_scale_trans)
+    panel.xaxis.set_label_coords(0.5, 0, below)
     panel.grid(axis="y")

@@ -8,6 +8,8 @@ from omrl_core.report.results import Results
 from omrl_core.report.series import CELL, groups
 from omrl_core.report.wording import span
 
+SEEN = "Test tasks are also training tasks in"
+
 
 def caveats(results: Results, runs: pd.DataFrame, reasons: Collection[str]) -> list[str]:
     """`reasons` are the columns by which series of one algorithm are told apart."""
@@ -33,7 +35,7 @@ def caveats(results: Results, runs: pd.DataFrame, reasons: Collection[str]) -> l
     alike = groups(runs, [*CELL, "task_seed", "split"])
     uneven = runs["tasks"].groupby(alike).transform("nunique") > 1
     for column, rows, note in (
-        ("family", runs["seen"] > 0, "Test tasks that are also training tasks are scored in"),
+        ("family", runs["seen"] > 0, SEEN),
         ("family", uneven, "Not every run was scored on the same test tasks in"),
         ("family", runs["score"].isna(), "Results without a normalised score are in no average"),
         (

@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator
 
 from omrl_core.report import statistics
 from omrl_core.report.canvas import MOST_PANELS, Chart, grid, name_axes
-from omrl_core.report.marks import Curve, Marks
+from omrl_core.report.marks import DODGE, Curve, Marks, crowded
 from omrl_core.report.outputs import slug
 from omrl_core.report.palette import Palette
 from omrl_core.report.statistics import Array, Estimate
@@ -18,7 +18,7 @@ from omrl_core.report.study import Cell, Comparison, Study
 from omrl_core.report.table_parts import CAPPED
 from omrl_core.report.wording import counted
 
-SINGLE = "The grey strip holds the algorithms that run only the scored episode."
+SINGLE = "The grey strip holds the algorithms that gather no episodes of their own."
 LONE = "A lone marker among the curves is a final result that has no curve."
 
 
@@ -67,7 +67,8 @@ class Adaptation:
         self.curves = Curves(study.side("adaptation"), "episode")
 
     def _is_single(self, cells: Sequence[Cell], series: str) -> bool:
-        return max(self.study.values("episodes", cells, [series]), default=1) <= 1
+        episodes = max(self.study.values("episodes", cells, [series]), default=1)
+        return episodes <= 1 or "shifted" in self.study.values("context", cells, [series])
 
     def legend(self, series: Sequence[str]) -> dict[str, Artist]:
         styles = {s: "" if self._is_single(self.study.cells, s) else "-" for s in series}
@@ -76,9 +77,9 @@ class Adaptation:
     def panel(self, panel: Axes, shown: Comparison, metric: str, marks: Marks) -> list[str]:
         """Draw the curves, and to their right the other algorithms. Gives notes for the caption."""
         study, cells = self.study, shown.cells
-        last = max(2, *study.values("episodes", cells, shown.series))
         finals = {s: e for s in shown.series if (e := study.average(cells, s, metric))}
         single = [name for name in finals if self._is_single(cells, name)]
+        last = max([2, *study.values("episodes", cells, set(finals) - set(single))])
         curves = {
             name: curve
             for name in finals
@@ -91,12 +92,14 @@ class Adaptation:
         }
         notes = [LONE] * bool(points) + [SINGLE] * bool(single) + [CAPPED] * (len(cells) > 1)
         pad = 0.04 * (last - 1)
+        bars = curves and crowded(curves, [e for s, e in finals.items() if s not in curves])
+        edge = last + max(pad, DODGE * (len(curves) + 1.5) * (last - 1) if bars else 0)
         step = min(1.7 * pad, 0.7 * (last - 1) / max(1, len(single)))
-        points |= {s: (last + pad + step * (i + 0.7), finals[s]) for i, s in enumerate(single)}
+        points |= {s: (edge + step * (i + 0.7), finals[s]) for i, s in enumerate(single)}
         marks.curves(panel, curves, points)
-        end = last + pad + step * (len(single) + 0.4) * bool(single)
+        end = edge + step * (len(single) + 0.4) * bool(single)
         if single:
-            panel.axvspan(last + pad, end, color="#F2F2F2", lw=0, zorder=0)
+            panel.axvspan(edge, end, color="#F2F2F2", lw=0, zorder=0)
         ticks = MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]).tick_values(1, last)
         panel.set(xticks=[x for x in ticks if 1 <= x <= last], xlim=(1 - pad, end))
         label = "Capped score" if len(cells) > 1 else metric.capitalize()

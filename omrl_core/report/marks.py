@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import astuple, dataclass
+from itertools import groupby
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 
 from omrl_core.report.canvas import short
 from omrl_core.report.palette import Palette
@@ -14,10 +16,10 @@ from omrl_core.report.table import parts
 BANDS = "Bands are 95% intervals over training seeds."
 BARS = "Bars are 95% intervals over training seeds."
 CUT = "Some intervals reach beyond the axis."
-WIDE = "Bands are left out where they would fill a panel; the tables give every final interval."
+WIDE = "Where bands would fill a panel, bars after the curves give the last point's interval."
 OFF = "An arrow gives a result that lies far off the scale."
-OVERLAID = "A line is dashed where it would hide another."
-_DASHES = ("-", (0, (3, 3)), (0, (1, 2.2)), (2, (1, 5)), (4, (1, 8)))
+OVERLAID = "Lines that run together take turns, in dashes."
+DODGE = 0.016  # of the x axis, between bars that belong to one x
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,7 @@ class Curve:
 
 def stragglers(values: Sequence[Array]) -> set[int]:
     """The few series that lie further below all the rest than those spread."""
-    middles = [float(np.median(own)) for own in values]
+    middles = [max(np.median(own), own[-1]) for own in values]
     order = np.argsort(middles, kind="stable").tolist()
     for count in range(min(max(1, len(values) // 3), len(values) - 3), 0, -1):
         rest = np.concatenate([values[i] for i in order[count:]])
@@ -41,11 +43,36 @@ def _band(estimates: Sequence[Estimate]) -> Band:
     return Band(*np.array([[e.value, e.low, e.high] for e in estimates], float).T)
 
 
-def _overlap(a: Curve, b: Curve, near: float) -> bool:
-    """Whether two curves run together for a good part of the shorter."""
-    _, i, j = np.intersect1d(a.x, b.x, return_indices=True)
-    close = np.abs(a.band.value[i] - b.band.value[j]) < near
-    return (close[1:] & close[:-1]).sum() >= max(1, (min(len(a.x), len(b.x)) - 1) / 4)
+def crowded(curves: Mapping[str, Curve], points: Sequence[Estimate], drop: bool = True) -> bool:
+    """Whether the bands of these curves would fill their panel."""
+    values = [c.band.value for c in curves.values()] + [np.array([p.value]) for p in points]
+    off = stragglers(values) if drop else set()
+    height = np.ptp(np.concatenate([v for place, v in enumerate(values) if place not in off]))
+    widths = [np.nan_to_num(c.band.high - c.band.low).mean() for c in curves.values()]
+    return bool(max(widths, default=0) > 0.85 * height or sum(widths) > 2.8 * height)
+
+
+def turns(curves: Sequence[Curve], near: float) -> list[list[tuple[int, int]]]:
+    """For each segment of each curve: how many earlier curves run along it, and how many in all."""
+    found = []
+    for place, curve in enumerate(curves):
+        others = [np.interp(curve.x, c.x, c.band.value, np.nan, np.nan) for c in curves]
+        close = np.abs(np.array(others) - curve.band.value) < near
+        along = close[:, 1:] & close[:, :-1]
+        found.append(list(zip(along[:place].sum(0).tolist(), along.sum(0).tolist(), strict=True)))
+    return found
+
+
+def _in_turns(panel: Axes, curve: Curve, segments: list[tuple[int, int]], colour: str) -> None:
+    """The first of the curves that run together is solid, and each later one has its own dashes."""
+    points, start = np.column_stack([curve.x, curve.band.value]), 0
+    pieces, styles = [], []
+    for (turn, count), own in groupby(segments):
+        end = start + len(list(own))
+        pieces.append(points[start : end + 1])
+        styles.append((2 * (count - turn), (2, 2 * (count - 1))) if turn else "-")
+        start = end
+    panel.add_collection(LineCollection(pieces, colors=colour, linestyles=styles, zorder=2))
 
 
 class Marks:
@@ -56,7 +83,7 @@ class Marks:
         self._drawn: set[str] = set()
 
     def caption(self, *sentences: str) -> str:
-        own = [text for text in (BANDS, BARS, CUT, WIDE, OVERLAID, OFF) if text in self._drawn]
+        own = [text for text in (BANDS, BARS, WIDE, CUT, OVERLAID, OFF) if text in self._drawn]
         return " ".join([*filter(None, sentences), *own])
 
     def _window(
@@ -72,6 +99,9 @@ class Marks:
             if low < means.min() - room or high > means.max() + room:
                 self._drawn.add(CUT)
             low, high = max(low, means.min() - room), min(high, means.max() + room)
+        if off:  # not so close that noise looks like a result
+            least = 0.15 * (high - min(bands[place].value[-1] for place in off))
+            low = min(low, high - least)
         pad = 0.06 * (high - low) or 0.05 * abs(high) or 0.05
         return float(low - pad), float(high + pad), off
 
@@ -118,7 +148,9 @@ class Marks:
         bands = {name: curve.band for name, curve in curves.items()}
         bands |= {name: _band([estimate]) for name, (_, estimate) in points.items()}
         if bands:
-            self.lines(panel, curves, self._upright(panel, bands, 0.15, returns))
+            wide = crowded(curves, [estimate for _, estimate in points.values()], returns)
+            height = self._upright(panel, bands, 0.3 if wide else 0.15, returns)
+            self.lines(panel, curves, height, wide)
         for name, (x, estimate) in points.items():
             self._point(panel, x, name, estimate)
 
@@ -132,26 +164,30 @@ class Marks:
         panel.locator_params(axis="y", integer=True)
         panel.yaxis.set_major_formatter(lambda power, _: f"{10**power:.3g}")
 
-    def lines(self, panel: Axes, curves: Mapping[str, Curve], height: float) -> None:
-        """Lines with their bands, on an axis that spans `height`."""
-        layers: dict[str, int] = {}
-        widths = [np.nan_to_num(c.band.high - c.band.low).mean() for c in curves.values()]
-        if wide := max(widths, default=0) > 0.6 * height or sum(widths) > 2 * height:
-            self._drawn.add(WIDE)
-        # The longest first, so that a curve that is the start of another lies on top of it.
-        for place, name in enumerate(sorted(curves, key=lambda name: -len(curves[name].x))):
-            curve, look = curves[name], self.palette(name)
-            under = [layers[s] for s in layers if _overlap(curve, curves[s], height / 70)]
-            layers[name] = layer = max(under, default=-1) + 1
-            every = max(1, len(curve.x) // 5, min(layer + 1, len(curve.x) // 2))
-            look |= {"markevery": (place % every, every), "ls": _DASHES[layer % len(_DASHES)]}
-            panel.plot(curve.x, curve.band.value, **look)
-            if layer:
+    def lines(
+        self, panel: Axes, curves: Mapping[str, Curve], height: float, wide: bool = False
+    ) -> None:
+        """Lines on an axis that spans `height`, with bands or, if those are `wide`, with bars."""
+        every = list(curves.values())
+        for place, (name, segments) in enumerate(
+            zip(curves, turns(every, height / 90), strict=True)
+        ):
+            (x, band), look = (curves[name].x, curves[name].band), self.palette(name)
+            apart = max(1, len(x) // 5, min(len(curves), len(x) // 2))
+            look["markevery"] = place % apart, apart
+            if any(turn for turn, _ in segments):
                 self._drawn.add(OVERLAID)
-            if not wide and not np.isnan(curve.band.low).all():
+                _in_turns(panel, curves[name], segments, look["color"])
+                look["linestyle"] = ""
+            panel.plot(x, band.value, **look, zorder=2 + ("linestyle" in look) / 10)
+            if wide and not np.isnan(band.low[-1]):
+                self._drawn.update((WIDE, BARS))
+                after = x[-1] + DODGE * (1.5 + place) * max(np.ptp(c.x) for c in every)
+                panel.plot([after] * 2, [band.low[-1], band.high[-1]], color=look["color"], lw=1)
+            elif not wide and not np.isnan(band.low).all():
                 self._drawn.add(BANDS)
-                shade = {"color": look["color"], "alpha": min(0.14, 0.45 / len(curves)), "lw": 0}
-                panel.fill_between(curve.x, curve.band.low, curve.band.high, **shade)
+                shade = {"color": look["color"], "alpha": min(0.14, 0.6 / len(curves)), "lw": 0}
+                panel.fill_between(x, band.low, band.high, **shade)
 
     def side_by_side(
         self,

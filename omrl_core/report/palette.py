@@ -12,7 +12,7 @@ from matplotlib.lines import Line2D
 from omrl_core.report.algorithms import COLOURS, CONTROLS, SPARE_COLOURS
 from omrl_core.report.statistics import Array
 
-APART = 0.11  # in Oklab, where about 0.02 can just be seen
+APART = 0.12  # in Oklab, where about 0.02 can just be seen
 _MARKERS = "osD^vPX<>ph*"
 # From linear RGB to Oklab (Ottosson, 2020), either side of a cube root.
 _CONES = np.array([[0.4122, 0.5363, 0.0514], [0.2119, 0.6807, 0.1074], [0.0883, 0.2817, 0.6300]])
@@ -25,7 +25,8 @@ _EYES = np.array(
         [[0.293, 0.707, 0], [0.293, 0.707, 0], [-0.022, 0.022, 1]],
     ]
 )
-_WEIGHTS = np.array([1, 2, 2])[:, None, None]  # markers help the colour-blind with the rest
+_WEIGHTS = np.array([1, 3.5, 3.5])[:, None, None]  # markers help the colour-blind with the rest
+_THIN = np.array([0.7, 1, 1])  # in a thin line, lightness is the hardest to judge
 
 
 def _seen(colours: list[str]) -> Array:
@@ -36,7 +37,7 @@ def _seen(colours: list[str]) -> Array:
 
 def distances(colours: list[str], taken: list[str]) -> Array:
     """How far each colour is from the nearest one that is taken."""
-    gaps = np.linalg.norm(_seen(colours)[:, :, None] - _seen(taken)[:, None], axis=-1)
+    gaps = np.linalg.norm(_THIN * (_seen(colours)[:, :, None] - _seen(taken)[:, None]), axis=-1)
     return (_WEIGHTS * gaps).min((0, 2))
 
 
@@ -44,7 +45,7 @@ def _further() -> list[str]:
     """Colours that show on white and do not glare."""
     every = [to_hex(rgb) for rgb in product(np.linspace(0, 1, 9).tolist(), repeat=3)]
     light, a, b = _seen(every)[0].T
-    fit = (light > 0.33) & (light < 0.8) & (np.hypot(a, b) < 0.2) & (np.hypot(a, b) > 0.05)
+    fit = (light > 0.33) & (light < 0.78) & (np.hypot(a, b) < 0.2) & (np.hypot(a, b) > 0.05)
     return [colour for colour, fits in zip(every, fit, strict=True) if fits]
 
 
@@ -55,12 +56,14 @@ class Palette:
         self._looks: dict[str, dict[str, Any]] = {}
         self._taken = ["#FFFFFF"]
         self._further: list[str] = []
-        order = sorted(algo_of_series, key=lambda name: algo_of_series[name] not in CONTROLS)
+        # Of an algorithm's series, the last has the largest budget, and the first choice.
+        last = {algo: name for name, algo in algo_of_series.items()}
+        order = sorted(last.values(), key=lambda name: algo_of_series[name] not in CONTROLS)
         for name in order:
             usual = COLOURS.get(algo_of_series[name])
             if usual and distances([usual], self._taken)[0] >= APART:
                 self._give(name, usual, algo_of_series[name])
-        for name in order:
+        for name in (*order, *algo_of_series):
             self(name)
 
     def _give(self, series: str, colour: str, algo: str) -> None:

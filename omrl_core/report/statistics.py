@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import scipy  # it loads `special` on first use, which a report of one seed never makes
 from numpy.typing import NDArray
-from scipy.special import betaincinv, stdtrit
 
 Array = NDArray[np.float64]
 CAP = 1.0  # an expert's score; random actions score 0
@@ -70,13 +70,13 @@ class _Means(NamedTuple):
         share = self.error / np.where(error > 0, error, np.nan)  # seeds that tie give no interval
         welch = 1 / (share**4 / self.freedom).sum(0)
         t = _t(np.maximum(welch / 3, self.freedom.min(0)))
-        skew = (self.skewness * share**3).sum(0) * (2 * _Z * t + 1) / 6
+        skew = (self.skewness * share**3).sum(0) * (2 * t**2 + 1) / 6
         error = error / len(self.value)
         return error * (t + np.maximum(-skew, 0)), error * (t + np.maximum(skew, 0))
 
 
 def _t(freedom: Array) -> Array:
-    return stdtrit(freedom, 0.975)
+    return freedom if np.isnan(freedom).all() else scipy.special.stdtrit(freedom, 0.975)
 
 
 def curve(samples: Sequence[Array]) -> Band:
@@ -170,7 +170,8 @@ def _proportion(value: Array, trials: Sequence[int]) -> Band:
         return Band(value, value * np.nan, value * np.nan)
     n = len(trials) ** 2 / sum(1 / count for count in trials)
     hits, misses = np.maximum(n * value, 1e-9), np.maximum(n * (1 - value), 1e-9)
-    low, high = betaincinv(hits, misses + 1, 0.025), betaincinv(hits + 1, misses, 0.975)
+    low = scipy.special.betaincinv(hits, misses + 1, 0.025)
+    high = scipy.special.betaincinv(hits + 1, misses, 0.975)
     return Band(value, low.round(12), high.round(12))
 
 

@@ -86,10 +86,13 @@ class Study:
         # A series is known by its display name, which is its algorithm's and then its tag.
         self.algo = {self.options.name(algo) + tag: algo for algo, tag in pairs}
         self.tag = {self.options.name(algo) + tag: tag for algo, tag in pairs}
+        labels = scores["label"].unique().tolist()  # in the order of their files
+        first = dict(zip(runs["series"], map(labels.index, runs["label"]), strict=True))
         self.every_series = sorted(
             self.algo,
             key=lambda s: (
                 places.get(self.algo[s]) if places else algorithms.rank(self.algo[s]),
+                first[s],
                 re.sub(r"\d+", lambda number: number[0].zfill(20), s),
             ),
         )

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from omrl_core.report.caveats import SEEN
 from omrl_core.report.outputs import slug
 from omrl_core.report.papers.published import published
 from omrl_core.report.study import Cell, Study
@@ -55,6 +56,7 @@ def _by_family(study: Study, name: str, title: str, metric: str | None) -> Table
     general = [contexts(study, study.cells, series), *[SHARED] * bool(footer)]
     general += [CAPPED] * (averaged == "score" and any(len(c.cells) > 1 for c in used))
     notes = [*general, *notes, *budgets(study, used)]
+    notes += [note for note in study.notes if note.startswith(SEEN) and study.seen()]
     return Table(name, title, ["Family", "Data", "Metric", *series], rows, notes, footer)
 
 

@@ -1,6 +1,9 @@
 """The headline results as plain text, for the end of a run."""
 
+from dataclasses import replace
+
 from omrl_core.report import sets, summary_tables
+from omrl_core.report.caveats import SEEN
 from omrl_core.report.statistics import Estimate
 from omrl_core.report.study import Study
 from omrl_core.report.table import Table, Value, parts
@@ -34,6 +37,7 @@ def headline(study: Study) -> str:
     if not study.cells:
         return "\n".join(["There are no scores.", *study.notes])
     (across,) = sets.tables(study)
-    if 0 < len(across.rows) <= 2 * len(study.series):
-        return plain(across)
-    return "\n\n".join(plain(summary_tables.by_algorithm(own)) for own in study.sets.values())
+    means = [row for row in across.rows if str(row[0]).startswith("Capped mean of")]
+    table = replace(across, rows=means or across.rows)
+    text = plain(table if table.rows else summary_tables.by_algorithm(study))
+    return "\n".join([text, *(note for note in study.notes if note.startswith(SEEN))])

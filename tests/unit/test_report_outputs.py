@@ -1,6 +1,5 @@
 """Whole reports: the stage, the commands, the page and the LaTeX."""
 
-import argparse
 import contextlib
 import html
 import json
@@ -9,20 +8,19 @@ import re
 import shutil
 import subprocess
 import sys
-from itertools import combinations
-from pathlib import Path
+from itertools import combinations, product
 
 import numpy as np
 import pandas as pd
 import pytest
-from made_up_results import read_csv, row, rows_of, workspace, write_csv
+from made_up_results import omrl, read_csv, row, rows_of, sweep, workspace, write_csv
 from matplotlib.colors import to_rgb
 
 from omrl_core.errors import OmrlError
-from omrl_core.report import build, latex, outputs
+from omrl_core.report import build, csv_files, latex, outputs
 from omrl_core.report.algorithms import COLOURS
 from omrl_core.report.canvas import Chart
-from omrl_core.report.curves import Adaptation
+from omrl_core.report.curves import Adaptation, Curves
 from omrl_core.report.embeddings import project
 from omrl_core.report.palette import Palette
 from omrl_core.report.papers import gcc_figures, retro_figures
@@ -32,19 +30,11 @@ from omrl_core.report.study import Study
 from omrl_core.report.table import Table
 from omrl_core.report.training import Training
 from pipeline import report as stage
-from pipeline import report_cli
 
 OUTPUTS = "adaptation.csv details figures index.html metrics.json plots scores.csv sweep.csv"
 OUTPUTS += " table.md tables"
 ALGOS = ("gcc", "uncertainty", "focal", "retro", "retro-focal", "retro-4", "classifier-half-lr")
 ODD = ("=1+1", "_my_net", "R&D 50%", "<script>x()</script>", r"[a]|$b^\c$~#{", "β-Méthode--ŧ")
-
-
-def omrl(*arguments):
-    parser = argparse.ArgumentParser()
-    report_cli.add_parser(parser.add_subparsers())
-    args = parser.parse_args(list(map(str, arguments)))
-    args.run(args)
 
 
 def contents(folder):
@@ -121,14 +111,18 @@ def test_figures_draw_the_stored_values_in_each_algorithms_colour(reports):
     figure = next(retro_figures.charts(Training(study, palette))).figure
     curves = [r for r in read_csv(reports / "details/curves.csv") if r["algo"] == "retro"]
     expected = np.array([float(r["return"]) for r in curves]).reshape(2, -1).mean(0)
-    (line,) = (x for x in figure.axes[0].lines if x.get_color() == COLOURS["retro"])
+    (line,) = (
+        x
+        for x in figure.axes[0].lines
+        if x.get_color() == COLOURS["retro"] and len(x.get_xdata()) > 2
+    )
     assert line.get_ydata() == pytest.approx(expected)
 
     panel = next(gcc_figures.charts(Adaptation(study, palette))).figure.axes[0]
     paths = [r for r in read_csv(reports / "details/paths.csv") if r["algo"] == "gcc"]
     first = [r for r in paths if r["source"] == "adaptation" and int(r["episode"]) <= 10]
     best = max(first, key=lambda r: float(r["return"]))
-    assert list(panel.lines[0].get_xdata()) == [float(x) for x in best["x"].split()]
+    assert list(panel.lines[0].get_xdata()) == [float(x) for x in csv_files.text(best["x"]).split()]
     assert [len(c.get_segments()) for c in panel.collections] == [20, 10]
 
 
@@ -221,30 +215,6 @@ def test_a_record_regenerates_every_table_and_figure(reports, tmp_path, monkeypa
         omrl("record", "../tables", "--force")
 
 
-def test_a_record_grows_run_by_run(reports, tmp_path, monkeypatch):
-    shutil.copytree(reports, tmp_path / "reports")
-    monkeypatch.chdir(tmp_path)
-    omrl("record", "whole")
-    scores = pd.read_csv(reports / "scores.csv", dtype=str)
-    first = scores.algo == "gcc"
-    for part in (scores[first].assign(score="0"), scores[~first], scores[first]):
-        part.to_csv("reports/scores.csv", index=False)
-        omrl("record", "grown", "--add")
-    assert contents(Path("reports/recorded/grown")) == contents(Path("reports/recorded/whole"))
-
-
-def test_a_record_lists_a_shared_training_once(reports, tmp_path, monkeypatch):
-    shutil.copytree(reports, tmp_path / "reports")
-    monkeypatch.chdir(tmp_path)
-    scores = pd.read_csv(reports / "scores.csv", dtype=str)
-    costs = pd.read_csv(reports / "details/costs.csv").query("learner == 'focal'")
-    for algo in ("gcc", "focal"):
-        scores[scores.algo == algo].to_csv("reports/scores.csv", index=False)
-        costs.assign(algo=algo).to_csv("reports/details/costs.csv", index=False)
-        omrl("record", "grown", "--add")
-    assert len(pd.read_csv("reports/recorded/grown/details/costs.csv")) == len(costs) > 0
-
-
 def test_a_report_beside_its_own_input_never_claims_it(tmp_path, quickly):
     load([write_csv(tmp_path / "mine.csv", [row()])]).save(tmp_path / "kept")
     before = (tmp_path / "kept/scores.csv").read_bytes()
@@ -255,11 +225,78 @@ def test_a_report_beside_its_own_input_never_claims_it(tmp_path, quickly):
     assert (tmp_path / "kept/scores.csv").read_bytes() == before
 
 
-def test_there_must_be_a_run_to_record(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    with pytest.raises(OmrlError, match="dvc repro"):
-        omrl("record")
-    assert not list(tmp_path.iterdir())
+def test_labels_let_two_runs_of_one_algorithm_merge(tmp_path, quickly):
+    old = write_csv(tmp_path / "old.csv", [row(score=0.25), row(algo="focal")])
+    new = write_csv(tmp_path / "new.csv", [row(score=0.75)])
+    with pytest.raises(OmrlError, match=r"Duplicate rows.*--label"):
+        omrl("report", old, new, "--out", tmp_path / "out")
+    with pytest.raises(OmrlError, match="1 labels for 2 score files"):
+        omrl("report", old, new, "--out", tmp_path / "out", "--label", "before")
+    shown = "--label", "before", "after", "--algos", "focal+gcc", "--names", "gcc=GCC"
+    omrl("report", old, new, "--out", tmp_path / "out", *shown)
+    (results,) = read_csv(tmp_path / "out/tables/results.csv")
+    found = {name: results[name] for name in list(results)[3::3]}
+    assert list(found.items()) == [
+        ("focal", "0.5"),
+        ("GCC [before]", "0.25"),
+        ("GCC [after]", "0.75"),
+    ]
+    assert len(Study(load([tmp_path / "out/scores.csv"])).series) == 3
+
+
+def test_the_stage_joins_each_budget_and_set_to_its_own_curves(tmp_path, monkeypatch, quickly):
+    sets = {"budgets": (2, 5), "splits": ("test", "ood-far"), "each": True}
+    monkeypatch.chdir(workspace(tmp_path, ["point-robot"], ["gcc", "blind"], 2, 2, **sets))
+    stage.run()
+    study = Study(load([tmp_path / "reports/scores.csv"]))
+    assert study.series == ["gcc [episodes=2]", "gcc [episodes=5]", "blind"]
+    for own, (name, budget) in product(
+        study.sets.values(), zip(study.series, (2, 5, 1), strict=True)
+    ):
+        curve = Curves(own.side("adaptation"), "episode").mean(own.cells, name, "return")
+        assert len(curve.x) == budget
+        assert curve.band.value[-1] == pytest.approx(own.average(own.cells, name, "return").value)
+    assert set(study.side("embeddings")["series"]) == {"gcc [episodes=5]"}
+    assert len(study.side("costs")) == 2 * 2
+    made = contents(tmp_path / "reports")
+    assert {"tables/sets.tex", "figures/sets.png", "figures/budgets.png"} <= set(made)
+
+
+def test_a_sweep_is_ranked_in_a_file_a_figure_and_the_terminal(
+    tmp_path, monkeypatch, quickly, capsys
+):
+    workspace(tmp_path, ["point-robot"], ["gcc"], stages=["scores"])
+    monkeypatch.chdir(sweep(tmp_path, {20: 0.9, -2: 0.4, "None": None}))
+    stage.run()
+    best, second, diverged = read_csv(tmp_path / "reports/sweep.csv")
+    assert (best["rank"], best["learners.focal.encoder.latent"], best["mean"]) == ("1", "20", "0.9")
+    assert float(second["low"]) == pytest.approx(0.4 - 4.3027 * 0.1 / 3**0.5, abs=1e-4)
+    assert (diverged["learners.focal.encoder.latent"], diverged["mean"]) == ("None", "")
+    assert 'id="figure-sweep"' in (tmp_path / "reports/index.html").read_text()
+    printed = capsys.readouterr().out
+    assert printed.index("held-out") < printed.index("0.90 ±0.25") < printed.index("latent: 20")
+
+
+def test_without_a_sweep_its_file_is_a_header(reports):
+    assert (reports / "sweep.csv").read_text() == "rank,learner,algo,metric,mean,low,high\n"
+
+
+def test_the_losses_drawn_are_the_seeds_mean(reports):
+    study = Study(load([reports / "scores.csv"]))
+    *_, chart = Training(study, Palette(study.algo)).of_families(study.cells, "point-robot")
+    assert [panel.get_title() for panel in chart.figure.axes] == ["critic loss", "policy loss"]
+    logs = pd.concat(map(pd.read_csv, reports.parent.glob("data/logs/retro/*/*/*/training.csv")))
+    expected = logs[logs.metric == "policy_loss"].groupby("step").value.mean()
+    line = next(x for x in chart.figure.axes[1].lines if x.get_color() == COLOURS["retro"])
+    assert line.get_ydata() == pytest.approx(expected.to_numpy())
+
+
+def test_a_plan_checks_limits_and_options_without_heavy_imports():
+    program = (
+        "import sys; from omrl_core.report import limits, options, version;"
+        "sys.exit(sorted({'pandas', 'matplotlib', 'scipy', 'torch'} & set(sys.modules)) or 0)"
+    )
+    subprocess.run([sys.executable, "-c", program], check=True)
 
 
 def test_a_new_report_replaces_only_the_earlier_one(tmp_path, quickly):

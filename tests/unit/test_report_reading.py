@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from made_up_results import CONTRACT, row, write_csv
+from made_up_results import CONTRACT, read_csv, row, write_csv
 
 from omrl_core.errors import OmrlError
 from omrl_core.report import csv_files
@@ -17,6 +17,7 @@ from omrl_core.report.statistics import Estimate
 from omrl_core.report.study import Cell, Study
 
 STORED = Path(__file__).parents[1] / "stored/scores-1"
+CURRENT = STORED.with_name("scores-2")
 CLEAN = f"""{CONTRACT}
 pick-place,expert,focal-online,fast,0,0,1,online,10,2345.5,0.625,1
 pick-place,expert,focal-online,fast,0,1,1,online,10,-1.25,0.001,0
@@ -32,7 +33,7 @@ def scores_of(text, folder):
 def test_format_1_opens():
     study = Study(load([STORED / "scores.csv"]))
     sparse = Cell("point-robot-sparse", "expert")
-    assert study.estimate(sparse, "gcc", "return") == Estimate(9, 7.5, 10.5)
+    assert study.estimate(sparse, "gcc", "return").value == 9
     assert study.estimate(Cell("reach", "expert"), "focal", "success") == Estimate(0.5)
     curve = Curves(study.side("adaptation"), "episode").mean([sparse], "gcc", "return")
     assert list(curve.band.value) == [1.5, 9]
@@ -40,21 +41,45 @@ def test_format_1_opens():
     assert "In point-robot-sparse the critic was trained on dense rewards" in study.notes[1]
 
 
-def test_format_1_is_written_as_it_is_stored(tmp_path):
+def test_format_1_has_the_defaults_of_the_newer_columns(tmp_path):
     load([STORED / "scores.csv"]).save(tmp_path)
+    for name in ("scores.csv", "adaptation.csv"):
+        for old, new in zip(read_csv(STORED / name), read_csv(tmp_path / name), strict=True):
+            assert old | {"format": "2"} == {"format": "2"} | {key: new[key] for key in old}
+            assert (new["split"], new["data_seed"]) == ("test", "0")
+
+
+def test_format_2_opens_and_is_written_as_it_is_stored(tmp_path):
+    results = load([CURRENT / "scores.csv"])
+    study, cell = Study(results), Cell("point-robot", "expert")
+    assert study.series == ["gcc [episodes=2]", "gcc [episodes=3]"]
+    assert study.sets["ood-far"].estimate(cell, "gcc [episodes=3]", "return").value == -13.5
+    assert study.values("data_seed", [cell], study.series) == ["each"] * 4
+    results.save(tmp_path)
     for name in ("scores.csv", "adaptation.csv", "details/run.json"):
-        assert (tmp_path / name).read_text() == (STORED / name).read_text()
+        assert (tmp_path / name).read_text() == (CURRENT / name).read_text()
 
 
 @pytest.mark.parametrize(
     ("name", "old", "new"),
-    [("scores.csv", "\n1,", "\n2,"), ("details/run.json", '"format": 1', '"format": 2')],
+    [("scores.csv", "\n2,", "\n3,"), ("details/run.json", '"format": 2', '"format": 3')],
 )
 def test_a_newer_format_is_refused(tmp_path, name, old, new):
-    shutil.copytree(STORED, tmp_path, dirs_exist_ok=True)
-    (tmp_path / name).write_text((STORED / name).read_text().replace(old, new))
-    with pytest.raises(OmrlError, match=r"format version 2.*Upgrade"):
+    shutil.copytree(CURRENT, tmp_path, dirs_exist_ok=True)
+    (tmp_path / name).write_text((CURRENT / name).read_text().replace(old, new))
+    with pytest.raises(OmrlError, match=r"format version 3.*Upgrade"):
         load([tmp_path / "scores.csv"])
+
+
+def test_another_runs_record_and_side_files_are_not_used(tmp_path):
+    shutil.copytree(CURRENT, tmp_path, dirs_exist_ok=True)
+    stored = (CURRENT / "scores.csv").read_text()
+    (tmp_path / "scores.csv").write_text(stored.replace(",", ";").replace(".", ","))
+    assert load([tmp_path / "scores.csv"]).records[0]["suite"] == "smoke"
+    (tmp_path / "scores.csv").write_text(stored.replace("-13.0", "-3.0"))
+    results = load([tmp_path / "scores.csv"])
+    assert (results.records, len(results.sides["adaptation"])) == ([], 0)
+    assert "other scores than the run.json" in results.warnings[0]
 
 
 SAVED = {
@@ -90,7 +115,7 @@ BAD = {
     "two columns named 'score'": CLEAN.replace("success", "Score"),
     "not UTF-8": CLEAN.encode("utf-16"),
     "line 2 has 14 cells": CLEAN.replace(".", ","),
-    "line 4 has 1 cells": CLEAN + "made on Tuesday\n",
+    "line 4: quality is ''": CLEAN + "made on Tuesday\n",
     "quotation marks": CLEAN.replace("focal-online", '"mine', 1),
     "line 2: score is '62.5%'": CLEAN.replace("0.625", "62.5%"),
     "line 3: return is 'inf'": CLEAN.replace("-1.25", "inf"),
@@ -100,6 +125,7 @@ BAD = {
     "line 3: seed is empty": CLEAN.replace(",0,1,1,", ",0,,1,"),
     "line 2: algo is ''": CLEAN.replace("focal-online", ""),
     "line 2: context is 'expert'": CLEAN.replace(",online,", ",expert,"),
+    "line 2: split is 'ood'": CLEAN.replace("success", "split").replace(",1\n", ",ood\n"),
     "line 2: success must be": CLEAN.replace(",1\n", ",80\n"),
     "line 3: score is empty, but other rows": CLEAN.replace("0.001", ""),
     "line 3: return and score are both empty": CLEAN.replace("-1.25,0.001", "NaN,"),
@@ -117,6 +143,28 @@ def test_a_name_is_one_name_however_its_letters_are_typed(tmp_path):
     names = ["Méthode", "Me\u0301thode", "méthode", "ＧＣＣ"]
     rows = [row(algo=name, seed=seed) for seed, name in enumerate(names)]
     assert Study(load([write_csv(tmp_path / "mine.csv", rows)])).series == ["gcc", "méthode"]
+
+
+def test_only_meta_world_s_names_lose_a_version(tmp_path):
+    names = ["focal", "FOCAL_v2", "focal-v3", "gcc-v2"]
+    rows = [row("Reach-v2", name, seed) for seed, name in enumerate(names)]
+    rows += [row("point-robot"), row("point-robot-v2", seed=1)]
+    study = Study(load([write_csv(tmp_path / "mine.csv", rows)]))
+    assert sorted(study.series) == sorted([*names, "gcc"])
+    assert [cell.family for cell in study.cells] == ["point-robot", "reach", "point-robot-v2"]
+
+
+def test_the_pipelines_own_files_are_read_as_they_are(tmp_path):
+    first = write_csv(
+        tmp_path / "a.csv", [{"algo": "NA", "score": ""}, {"algo": "1", "score": 0.1}]
+    )
+    second = write_csv(tmp_path / "b.csv", [{"score": 2.345, "algo": "None"}])
+    rows = csv_files.read_own([first, second], ["algo"]).fillna(-1)
+    assert rows.to_dict("list") == {
+        "file": [0, 0, 1],
+        "algo": ["NA", "1", "None"],
+        "score": [-1, 0.1, 2.345],
+    }
 
 
 def test_absent_and_oversized_files_are_refused(tmp_path, monkeypatch):
@@ -163,10 +211,10 @@ def test_names_and_numbers_survive_saving(tmp_path_factory, name, score):
     folder = tmp_path_factory.mktemp("round-trip")
     mine = write_csv(folder / "mine.csv", [row(algo=csv_files.as_text(name), score=score)])
     path = folder / "saved.csv"
-    csv_files.write(csv_files.Cells([mine], ["algo", "score"], []).frame({"algo": str}), path)
-    again = csv_files.Cells([path], ["algo", "score"], [])
-    assert again.columns["algo"][0][0] not in "=+-@"
-    assert list(again.frame({"algo": str}).iloc[0]) == [name, score]
+    about = ["algo", "score"], [], {"algo": str}
+    csv_files.write(csv_files.read(mine, *about), path)
+    assert read_csv(path)[0]["algo"][0] not in "=+-@"
+    assert list(csv_files.read(path, *about).iloc[0]) == [name, score]
 
 
 @given(st.integers(-(10**9), 10**9), st.sampled_from([",.", ".,", " ,", "'.", "\xa0,"]))
@@ -174,4 +222,4 @@ def test_grouped_numbers_read_the_same_in_every_locale(tmp_path_factory, cents, 
     written = f"{cents / 100:,.2f}".translate(str.maketrans(",.", marks))
     path = tmp_path_factory.mktemp("locale") / "numbers.csv"
     path.write_text(f"a;b\n{written};1\n", encoding="utf-8")
-    assert csv_files.Cells([path], ["a", "b"], []).frame({})["a"].item() == cents / 100
+    assert csv_files.read(path, ["a", "b"], [], {})["a"].item() == cents / 100

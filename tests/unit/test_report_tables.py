@@ -9,15 +9,15 @@ from made_up_results import read_csv, row, rows_of, write_csv
 
 from omrl_core.envs.metaworld_names import GOALS
 from omrl_core.errors import OmrlError
-from omrl_core.report import build, tracking
+from omrl_core.report import build, limits, options, terminal, tracking
 from omrl_core.report.results import load
 from omrl_core.report.study import Study
 from omrl_core.report.table import comma_separated, markdown
 
 
 class Report:
-    def __init__(self, folder, rows):
-        self.study = Study(load([write_csv(folder / "mine.csv", rows)]))
+    def __init__(self, folder, rows, **shown):
+        self.study = Study(load([write_csv(folder / "mine.csv", rows)]), options.parse(shown))
         self.tables = {t.name: t for own in build.tables(self.study).values() for t in own}
 
     def rows(self, name):
@@ -49,7 +49,7 @@ def test_the_papers_families_average_to_its_table_1(paper):
     ours = paper.column("gcc-table-1", "Mean score")
     assert {algo: round(value, 2) for algo, value in ours.items()} == printed
     assert paper.column("gcc-table-1", "Published") == printed
-    assert set(paper.column("gcc-table-1", "Families").values()) == {50}
+    assert "over 50 families" in paper.tables["gcc-table-1"].title
     assert set(paper.column("gcc-table-1", "Mean score low").values()) == {None}
 
 
@@ -112,7 +112,7 @@ def test_a_papers_table_needs_its_data(tmp_path):
 def test_seeds_are_averaged_over_their_tasks_first(tmp_path):
     rows = [row(task=t, score=0.2, success=t == 0) for t in range(4)]
     report = Report(tmp_path, [*rows, row(seed=1, score=0.8, success=1)])
-    assert "| 0.50 [0.20, 0.80] |" in markdown(report.tables["results"])
+    assert "| 0.50 [-3.31, 4.31] |" in markdown(report.tables["results"])
     assert report.column("success", "gcc") == {"reach": (0.25 + 1) / 2}
     assert "Not every run was scored on the same test tasks in: reach." in report.study.notes
 
@@ -122,7 +122,7 @@ def test_a_missing_cell_shows_and_its_family_leaves_the_average(tmp_path):
     scores |= {("reach", "mine"): [0.5], ("push", "mine"): [0.7]}
     report = Report(tmp_path, rows_of(scores))
     assert report.column("results", "mine")["sweep"] is None
-    assert report.column("results", "gcc")["Mean of 2 families"] == 0.3
+    assert report.column("results", "gcc")["Capped mean of 2 families"] == 0.3
     assert report.column("aggregates-expert-data", "Mean") == {"gcc": 0.3, "mine": 0.6}
     assert tracking.metrics(report.study)["score"] == {"expert": {"gcc": 0.3, "mine": 0.6}}
     text = markdown(report.tables["results"])
@@ -134,9 +134,172 @@ def test_an_algorithm_with_few_families_does_not_shrink_the_others_average(tmp_p
     families = ("reach", "push", "sweep", "hammer")
     scores = {(f, a): [0.1 * i] for i, f in enumerate(families) for a in ("gcc", "focal")}
     report = Report(tmp_path, rows_of(scores | {("hammer", "mine"): [1]}))
-    assert report.column("results", "gcc")["Mean of 4 families"] == 0.15
-    assert report.column("results", "mine")["Mean of 4 families"] is None
+    assert report.column("results", "gcc")["Capped mean of 4 families"] == 0.15
+    assert report.column("results", "mine")["Capped mean of 4 families"] is None
     assert report.column("results", "gcc")["Mean of 1 family"] == 0.3
+
+
+def test_a_weak_expert_does_not_reorder_the_headline(tmp_path):
+    scores = {("reach", "gcc"): [0.9], ("push", "gcc"): [0.8], ("button-press", "gcc"): [6.5]}
+    scores |= {
+        ("reach", "focal"): [0.5],
+        ("push", "focal"): [0.3],
+        ("button-press", "focal"): [8.2],
+    }
+    report = Report(tmp_path, rows_of(scores))
+    assert tracking.metrics(report.study)["score"]["expert"] == {"gcc": 0.9, "focal": 0.6}
+    assert report.column("results", "gcc")["Capped mean of 3 families"] == 0.9
+    assert report.column("gcc-table-1", "Capped mean")["focal"] == 0.6
+    assert report.column("gcc-table-1", "Mean score")["focal"] == 3
+
+
+def test_table_1_has_one_row_for_each_algorithm(tmp_path):
+    scores = {
+        (f, a): [x]
+        for f, x in (("reach", 0.2), ("push", 0.4), ("hammer", 0.9))
+        for a in ("gcc", "focal")
+    }
+    report = Report(
+        tmp_path, rows_of(scores | {("reach", "oracle"): [1], ("push", "oracle"): [0.8]})
+    )
+    names = [own["Algorithm"] for own in report.rows("gcc-table-1")]
+    assert len(names) == len(set(names)) == 7
+    assert report.column("gcc-table-1", "Mean score")["gcc"] == 0.5
+    narrower = report.column("gcc-table-1", "Mean score (2 families)")
+    assert (narrower["gcc"], narrower["oracle"]) == (0.3, 0.9)
+
+
+def test_sets_of_tasks_are_kept_apart_and_shown_side_by_side(tmp_path):
+    levels = {"": 0.9, "OOD near": 0.6, "ood_far": 0.1, "validation": 0.7}
+    rows = [row(task=n, score=x, split=split) for n, (split, x) in enumerate(levels.items())]
+    report = Report(tmp_path, rows)
+    (found,) = report.rows("sets")
+    assert [found[n] for n in ("In range", "OOD near", "OOD far", "Validation")] == list(
+        map(str, levels.values())
+    )
+    assert report.column("results", "gcc") == {"reach": 0.9}
+    assert report.column("results-ood-far", "gcc") == {"reach": 0.1}
+    metrics = tracking.metrics(report.study)["score"]
+    assert (metrics["expert"], metrics["expert-ood-far"]) == ({"gcc": 0.9}, {"gcc": 0.1})
+    assert terminal.headline(report.study).split()[-4:] == ["0.90", "0.60", "0.10", "0.70"]
+    assert not [name for name in report.tables if name.startswith("gcc")]  # other test tasks
+
+
+def test_budgets_and_contexts_stand_side_by_side_with_their_sizes(tmp_path):
+    given = [("gcc", "online", n, 20 * (n - 1)) for n in (10, 2, 5)]
+    given += [("focal", "offline", 1, 20), ("macaw", "offline", 1, 256), ("z", "zero-shot", 1, 0)]
+    rows = [
+        row(algo=algo, context=context, episodes=episodes, context_size=size, score=size / 1000)
+        for algo, context, episodes, size in given
+    ]
+    report = Report(tmp_path, rows)
+    assert [list(own.values())[:5] for own in report.rows("algorithms")] == [
+        ["gcc [episodes=2]", "online", "2", "20", "0.02"],
+        ["gcc [episodes=5]", "online", "5", "80", "0.08"],
+        ["gcc [episodes=10]", "online", "10", "180", "0.18"],
+        ["focal", "offline", "1", "20", "0.02"],
+        ["macaw", "offline", "1", "256", "0.256"],
+        ["z", "zero-shot", "1", "0", "0"],
+    ]
+    assert "offline, 256 transitions for macaw" in markdown(report.tables["results"])
+
+
+def test_a_context_s_size_parts_runs_only_where_it_was_chosen(tmp_path):
+    sizes = {0: 20, 1: 256}
+    online = [row(seed=seed, context_size=size) for seed, size in sizes.items()]
+    assert Report(tmp_path, online).study.series == ["gcc"]
+    offline = [own | {"context": "offline"} for own in online]
+    assert Report(tmp_path, offline).study.series == [f"gcc [context_size={n}]" for n in (20, 256)]
+    fallen = offline[0] | {"task": 1, "context_size": 17}  # a trajectory's length is chance
+    assert Report(tmp_path, [*offline, fallen]).study.series == ["gcc"]
+
+
+def test_a_dataset_for_each_seed_is_one_condition(tmp_path):
+    each = [row(seed=k, data_seed=k, score=x) for k, x in enumerate((0.2, 0.5, 0.8))]
+    report = Report(tmp_path, [*each, row(algo="focal")])
+    assert report.study.series == ["gcc", "focal"]
+    assert report.column("results", "gcc low")["reach"] == pytest.approx(
+        0.5 - 4.3027 * 0.3 / 3**0.5, abs=1e-4
+    )
+    assert report.rows("settings")[0]["Data seed"] == "each"
+
+    fixed = [row(seed=1, data_seed=0, score=0.4), row(seed=0, data_seed=7, score=0.9)]
+    report = Report(tmp_path, each + fixed)  # seed 0 on dataset 0 belongs to two of them
+    means = {n: report.column("results", f"gcc [data_seed={n}]")["reach"] for n in ("each", 0, 7)}
+    assert means == {"each": 0.5, 0: 0.3, 7: 0.9}
+
+
+def test_a_score_that_some_seeds_lack_is_not_averaged(tmp_path):
+    rows = [row(), row(seed=1, data_seed=1) | {"score": "", "return": 10}]
+    (found,) = Report(tmp_path, rows).rows("results")
+    assert (found["Metric"], found["gcc"]) == ("return", "30")
+
+
+@pytest.mark.parametrize("seen", [row("cheetah-dir"), row("mine", seen=1)])
+def test_tasks_seen_in_training_are_never_called_held_out(tmp_path, seen):
+    assert "held-out" in build.summary(Report(tmp_path, [row()]).study)
+    report = Report(tmp_path, [row(), seen])
+    texts = [*map(markdown, report.tables.values()), terminal.headline(report.study)]
+    assert not [text for text in texts if "held" in text]
+    assert f"also training tasks in: {seen['family']}" in texts[0] + texts[-1]
+
+
+def test_pooled_families_lead_with_success_and_show_each_test_family(tmp_path):
+    won = [("door-close", 1), ("door-close", 1), ("shelf-place", 0), ("shelf-place", 1)]
+    rows = [row("ml10", task=n, task_family=f, success=x) for n, (f, x) in enumerate(won)]
+    report = Report(tmp_path, rows)
+    assert report.column("results", "gcc") == {"ml10": 0.75}
+    assert tracking.metrics(report.study)["success"] == {"ml10": {"gcc": 0.75}}
+    assert report.column("families-ml10", "gcc") == {
+        "door-close": 1,
+        "shelf-place": 0.5,
+        "Mean of 2 families": 0.75,
+    }
+
+
+def test_algorithms_are_chosen_ordered_and_named(tmp_path):
+    levels = {"gcc": 0.8, "focal": 0.6, "macaw": 0.5, "blind": 0.2, "oracle": 1.0}
+    rows = rows_of({("reach", algo): [x] for algo, x in levels.items()})
+    names = {"GCC": "Ours", "blind": "No adaptation", "reach": "Reach"}
+    report = Report(tmp_path, rows, algos="Blind+oracle+gcc", names=names)
+    assert report.study.series == ["No adaptation", "oracle", "Ours"]
+    assert report.column("results", "Ours") == {"Reach": 0.8}
+    assert report.column("controls", "Gap closed") == {"Ours": 0.75}
+    assert report.column("gcc-table-1", "Published, same families")["Ours"] == 0.85
+    assert list(tracking.metrics(report.study)["score"]["expert"]) == ["blind", "oracle", "gcc"]
+
+
+@pytest.mark.parametrize(
+    ("section", "message"),
+    [
+        ({"name": {}}, "Did you mean 'names'"),
+        ({"algos": "gc"}, "report.algos: 'gc' is not known. Did you mean 'gcc'"),
+        ({"algos": 3}, "must list algorithms"),
+        ({"names": ["GCC"]}, "must give each its display name"),
+        ({"names": {"gcc": 5}}, "Put it in quotes"),
+        ({"names": {"gcc": "focal"}}, "would both be shown as 'focal'"),
+        ("gcc", "must hold the keys"),
+    ],
+)
+def test_bad_options_are_refused_by_their_cause(section, message):
+    with pytest.raises(OmrlError, match=message):
+        options.parse(section).check(["gcc", "focal"], ["reach"])
+
+
+def test_a_plan_can_refuse_the_names_that_a_score_file_would_merge():
+    limits.check_names(["gcc", "gcc-v2", "gcc"])
+    for names in (["Mine", "mine"], ["gcc", "gcc."], ["a\nb"], ["x" * 201]):
+        with pytest.raises(OmrlError, match="in a report"):
+            limits.check_names(names)
+
+
+def test_notes_explain_only_what_a_table_shows(tmp_path):
+    text = markdown(Report(tmp_path, [row()]).tables["results"])
+    assert not [word for word in ("Brackets", "Bold", "dash", "capped") if word in text]
+    text = markdown(
+        Report(tmp_path, [row(), row(seed=1, score=1), row(algo="a")]).tables["results"]
+    )
+    assert "Brackets" in text and "Bold" in text
 
 
 def test_qualities_are_averaged_apart(tmp_path):
@@ -155,6 +318,8 @@ def test_qualities_are_averaged_apart(tmp_path):
         ("transitions", 1000, 2000),
         ("protocol", "gcc", "retro"),
         ("critic_reward", "dense", "sparse"),
+        ("collector", "sac", "shared-sac"),
+        ("data_seed", 0, 3),
     ],
 )
 def test_different_conditions_are_never_pooled(tmp_path, column, one, other):
@@ -169,7 +334,7 @@ def test_different_conditions_are_never_pooled(tmp_path, column, one, other):
 def test_nor_are_they_pooled_across_families(tmp_path, change):
     report = Report(tmp_path, [row("reach"), row("push", **change)])
     assert len(report.study.series) == 2
-    assert "Mean of 2 families" not in markdown(report.tables["results"])
+    assert "of 2 families" not in markdown(report.tables["results"])
 
 
 def test_budgets_may_differ_between_families_and_algorithms_and_are_stated(tmp_path):
@@ -208,10 +373,10 @@ def test_scores_in_per_cent_are_pointed_out(tmp_path):
     assert notes[0].endswith("may not be normalised: mine.")
 
 
-@pytest.mark.parametrize("column", ["seed", "algo", "family"])
-def test_oversized_selections_are_refused(tmp_path, column):
-    with pytest.raises(OmrlError, match=r"hold 501 .* a report takes"):
-        Report(tmp_path, [row(**{column: number}) for number in range(501)])
+@pytest.mark.parametrize(("column", "count"), [("seed", 1001), ("algo", 201), ("family", 501)])
+def test_oversized_selections_are_refused(tmp_path, column, count):
+    with pytest.raises(OmrlError, match=rf"hold {count:,} .* a report takes"):
+        Report(tmp_path, [row(**{column: number}) for number in range(count)])
 
 
 def test_a_dataset_without_reference_returns_shows_its_returns(tmp_path):
@@ -232,7 +397,10 @@ def test_retro_s_gains_are_paired_by_seed(tmp_path):
     (claim,) = Report(tmp_path, rows_of(scores)).rows("retro-claims")
     half_width = 4.3027 * 10 / 3**0.5  # the gains are 10, 20 and 30; t(2) from a printed table
     wanted = {"Seeds": 3, "Gain in return": 20, "Gain in return low": 20 - half_width}
-    wanted |= {"Gain, % of rival's": 40, "Gain, % of rival's high": 40 + 2 * half_width}
+    wanted |= {
+        "Gain, % of rival's": 40,
+        "Gain, % of rival's high": 40 + 2 * 0.6 * half_width,
+    }  # less 40% of the rival's
     wanted |= {"Probability of improvement": 7.5 / 9, "Training time saved, %": 25}
     assert {key: float(claim[key]) for key in wanted} == pytest.approx(wanted, abs=1e-3)
 

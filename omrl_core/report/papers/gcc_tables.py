@@ -99,6 +99,7 @@ def _table_1(study: Study) -> Iterator[Table]:
     if not study.comparisons(cells, study.series_of(TABLE_1)):
         return
     comparisons = study.comparisons(cells, study.series_of(TABLE_1, guests=True))
+    comparisons.sort(key=lambda c: -len(c.cells))
     series = [name for name in study.series if any(name in c.series for c in comparisons)]
     algos = [study.algo[name] for name in series]
     absent = [algo for algo in TABLE_1 if algo not in algos]
@@ -108,7 +109,7 @@ def _table_1(study: Study) -> Iterator[Table]:
         where = f" ({counted(len(c.cells))}{'*' * (place - 1)})" if place else ""
         columns[f"Capped mean{where}"] = means(study, c, series, "score", statistics.capped_mean)
         columns[f"Mean score{where}"] = means(study, c, series, "score", statistics.mean)
-        heading = "Published" if len(c.cells) == len(GOALS) else "Published, same families"
+        heading = "Published" if len(c.cells) == len(GOALS) or place else "Published, same families"
         columns[heading + where] = [_published_mean(c.cells, algo) for algo in algos + absent]
     if "Published" not in columns:
         columns["Published, all 50"] = [published(ML1_AVERAGE, "expert", a) for a in algos + absent]

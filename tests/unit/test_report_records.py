@@ -1,0 +1,127 @@
+"""`omrl record`, the records that ship, and the manual's figures from them."""
+
+import json
+import re
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from made_up_results import omrl, row, write_csv
+
+from omrl_core.errors import OmrlError
+from omrl_core.report import outputs
+from omrl_core.report.build import summary
+from omrl_core.report.formats import KEY, SIDE_FILES, typed
+from omrl_core.report.results import Results, load
+from omrl_core.report.study import Study
+
+ROOT = Path(__file__).parents[2]
+RECORDS = sorted(ROOT.glob("reports/recorded/*"))
+PARAMS = {"algos": {"gcc": {"learner": "focal", "rule": "gcc"}}, "learners": {"focal": {}}}
+
+
+@pytest.fixture(autouse=True)
+def _in_a_workspace(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def finish_run(rows, params=PARAMS):
+    """Leave in reports/ what the report stage would."""
+    scores = load([write_csv(Path("made-up.csv"), rows)]).scores
+    costs = scores[[*KEY, "data_seed"]].assign(learner="focal", seconds=5, device="cpu")
+    found = {"costs": costs.drop_duplicates()}
+    sides = {k: typed(found.get(k, pd.DataFrame()), v.columns) for k, v in SIDE_FILES.items()}
+    results = Results.of(scores, sides)
+    results.records.append({"suite": "mine", "params": params})
+    results.save(Path("reports"))
+    outputs.write_manifest(Path("reports"))
+
+
+def recorded():
+    study = Study(load([Path("reports/recorded/mine/scores.csv")]))
+    return {name: study.sample(study.cells[0], name).tolist() for name in study.series}
+
+
+def test_there_must_be_a_run_to_record(tmp_path):
+    with pytest.raises(OmrlError, match="dvc repro"):
+        omrl("record")
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_record_grows_run_by_run_and_a_repeat_replaces_its_run():
+    for rows in ([row(score=0.1)], [row(algo="focal"), row(seed=1, score=0.3)], [row(score=0.2)]):
+        finish_run(rows)
+        omrl("record", "--add")
+    assert recorded() == {"gcc": [0.2, 0.3], "focal": [0.5]}
+    costs = pd.read_csv("reports/recorded/mine/details/costs.csv")
+    assert sorted(costs.seed) == [0, 1]  # one training serves both algorithms
+
+
+@pytest.mark.parametrize(
+    ("column", "one", "other"),
+    [
+        ("train_steps", 100, 200),
+        ("transitions", 100, 200),
+        ("episodes", 5, 10),
+        ("collector", "sac", "scripted"),
+        ("data_seed", 0, 3),
+        ("context_size", 20, 256),
+    ],
+)
+def test_adding_keeps_runs_that_differ_in_any_fact(column, one, other):
+    for value, score in ((one, 0.2), (other, 0.8)):
+        finish_run([row(score=score, protocol="gcc", context="offline", **{column: value})])
+        omrl("record", "--add")
+    assert recorded() == {f"gcc [{column}={one}]": [0.2], f"gcc [{column}={other}]": [0.8]}
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+@pytest.mark.parametrize(
+    ("change", "named"),
+    [({"learners": {"focal": {"lr": 0.1}}}, "focal.lr"), ({"split": "ood"}, "split")],
+)
+def test_adding_neither_replaces_nor_pools_runs_with_other_parameters(change, named, seed):
+    finish_run([row(score=0.2)])
+    omrl("record")
+    finish_run([row(seed=seed, score=0.8)], PARAMS | change)
+    with pytest.raises(OmrlError, match=rf"{named}.*--label"):
+        omrl("record", "--add")
+    assert recorded() == {"gcc": [0.2]}
+    omrl("record", "--add", "--label", "tuned")
+    assert recorded() == {"gcc [no label]": [0.2], "gcc [tuned]": [0.8]}
+
+
+@pytest.mark.parametrize("name", ["scores.csv", "details/run.json", "details/costs.csv"])
+def test_files_of_two_runs_are_never_recorded_as_one(name):
+    finish_run([row(score=0.2)])
+    earlier = Path("reports", name).read_bytes()
+    finish_run([row(score=0.8), row(seed=1)])
+    Path("reports", name).write_bytes(earlier)  # as `git checkout` without `dvc checkout` does
+    with pytest.raises(OmrlError, match=rf"{name} is edited, or from another run"):
+        omrl("record")
+    assert not Path("reports/recorded").exists()
+
+
+@pytest.mark.parametrize("record", RECORDS, ids=lambda path: path.name)
+def test_a_recorded_table_follows_from_its_scores(record):
+    results = load([record / "scores.csv"])
+    assert summary(Study(results)) == (record / "table.md").read_text(encoding="utf-8")
+    assert "scores_checksum" in json.loads((record / "details/run.json").read_text())
+    scores = results.scores
+    assert set(scores["critic_reward"][scores["algo"].str.startswith("gcc-plus")]) <= {""}
+
+
+def test_the_manual_gives_the_recorded_returns_of_retros_suites():
+    files = [ROOT / f"reports/recorded/{name}/scores.csv" for name in ("retro", "retro-ablations")]
+    means = pd.concat(map(pd.read_csv, files)).groupby(["algo", "family"])["return"].mean()
+    page = (ROOT / "docs/results.md").read_text(encoding="utf-8")
+    table = re.search(r"\| Algorithm \| `point-robot-short`.*?\n\n", page, re.DOTALL).group()
+    header, _, *rows = table.translate(str.maketrans("−", "-", "`, ")).split()
+    shown = {}
+    for line in rows:
+        algo, *cells = line.split("|")[1:-1]
+        for family, cell in zip(header.split("|")[2:-1], cells, strict=True):
+            figures = re.findall(r"[-\d.]+", cell)
+            for name, figure in zip((algo, f"{algo}-shifted"), figures, strict=False):
+                shown[name, family] = float(figure)
+    assert shown == {key: round(mean, 2 if abs(mean) < 10 else 0) for key, mean in means.items()}
