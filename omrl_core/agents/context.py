@@ -34,7 +34,12 @@ class ContextAgent(LatentAgent):
     @torch.no_grad()
     def infer(self, context: Context, rng: np.random.Generator) -> Tensor:
         self.encoder.reseed(rng)
-        return self.encoder(*self._inputs(context))[0]
+        if type(self.encoder) is MlpEncoder:
+            return self.encoder(*self._inputs(context))[0]
+        # Another encoder may let transitions see each other, so it must be given no padding.
+        tasks = ([task] for task in range(len(context.weights)))
+        alone = (Context(context.episodes[task], context.weights[task]) for task in tasks)
+        return torch.cat([self.encoder(*self._inputs(one))[0] for one in alone])
 
     def actor(self, belief: Tensor, rng: np.random.Generator | None = None) -> Actor:
         return self.policy_actor(self.policy, belief, rng)

@@ -17,8 +17,8 @@ from pipeline.planning.params import read
 
 
 def test_the_extension_examples_are_the_files_in_lab():
-    files = [(ROOT / f"lab/{name}.py").read_text() for name in ("spread", "best", "slide")]
-    assert blocks("extending", "python") == files
+    files = [(ROOT / f"lab/{name}.py").read_text() for name in ("gru", "spread", "best", "slide")]
+    assert set(files) <= set(blocks("extending", "python"))
 
 
 @pytest.mark.parametrize(

@@ -67,7 +67,7 @@ def test_the_example_extensions_get_rows_and_rerun_only_when_edited(tmp_path):
     space.set(**merge(space.params(), YAML(typ="safe").load(example)))
     assert "ok: " in space.run("omrl", "check", "lab.slide:Slide")
     space.run("dvc", "repro")
-    assert len(space.scores().groupby(["family", "algo"])) == 4
+    assert len(space.scores().groupby(["family", "algo"])) == 6
     assert all(name in (tmp_path / "reports/table.md").read_text() for name in ("slide", "spread"))
 
     space.append("lab/best.py", "EDITED = 1\n")
@@ -77,4 +77,4 @@ def test_the_example_extensions_get_rows_and_rerun_only_when_edited(tmp_path):
     assert space.compute() == {"train": 2, "evaluate": 2}
     file = tmp_path / "lab/slide.py"
     file.write_text(file.read_text().replace("0.1 * action", "0.2 * action"))
-    assert space.compute() == {"collect": 2, "publish": 1, "split": 1, "train": 2, "evaluate": 2}
+    assert space.compute() == {"collect": 2, "publish": 1, "split": 1, "train": 3, "evaluate": 3}

@@ -1,7 +1,7 @@
 """`omrl check` passes the examples and the built-ins, and catches the usual mistakes."""
 
 import pytest
-from workspaces import ROOT
+from workspaces import ROOT, blocks
 
 from omrl_core.checks import check
 from omrl_core.errors import OmrlError
@@ -14,12 +14,11 @@ MIXING = """    speedups = ["batch"]
 """
 GROWING = """self.past = [*getattr(self, "past", []), step]
         self.optimiser.param_groups[0]["lr"] = 0.01 / len(self.past)"""
-OWN = ["lab.gru:GruAgent", "own_methods:Attentive", "own_methods:Regression"]
 BUILT_IN = [use for kind in ("objective", "rule") for use in catalogue.built_in(kind).values()]
 
 
 @pytest.mark.parametrize(
-    "reference", [*EXAMPLES, *BUILT_IN, *OWN, "omrl_core.envs.point:PointRobotSparse"]
+    "reference", [*EXAMPLES, *BUILT_IN, "lab.gru:GruAgent", "omrl_core.envs.point:PointRobotSparse"]
 )
 def test_sound_components_pass(reference):
     assert len(list(check(reference))) >= 4
@@ -54,6 +53,14 @@ def test_a_mistake_is_named(example, old, new, message, tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     with pytest.raises(OmrlError, match=message):
         list(check(f"{broken}:{name}"))
+
+
+@pytest.mark.parametrize("name", ["Attentive", "Filtered"])
+def test_the_manuals_encoder_and_backbone_pass(name, tmp_path, monkeypatch):
+    (source,) = (block for block in blocks("extending", "python") if f"class {name}(" in block)
+    (tmp_path / f"manual_{name}.py").write_text(source)
+    monkeypatch.syspath_prepend(tmp_path)
+    assert "acts the same" in list(check(f"manual_{name}:{name}"))[-1]
 
 
 def test_a_collector_is_told_from_a_rule():

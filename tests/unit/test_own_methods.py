@@ -21,7 +21,7 @@ from omrl_core.compute.resume import Resume
 from omrl_core.errors import OmrlError
 from omrl_core.learners.train import train
 from omrl_core.presets import catalogue, recipes
-from omrl_core.types import Spec
+from omrl_core.types import Context, Spec
 
 ROOT = Path(__file__).parents[2]
 OWN = {
@@ -121,6 +121,17 @@ def test_traits_say_what_runs(name, changes, batched, critic):
     assert recipes.traits(made)[1:4] == (batched, critic, False)
     assert made["execution"] == ("auto" if batched else "eager")
     assert 0 < recipes.seconds(made, Spec(2, 2, 20)) < 1
+
+
+def test_an_encoder_never_sees_the_episodes_that_a_rule_left_out():
+    data, test = point_data()
+    agent, rng = (
+        train(data, recipe("encoder"), [0], "cpu")[0].checkpoint.agent,
+        np.random.default_rng(),
+    )
+    kept, left_out = test.episodes(np.array([0, 10])), test.episodes(np.array([50, 11]))
+    z = agent.infer(Context.of([kept, left_out], np.array([[True, False], [True, True]])), rng)
+    torch.testing.assert_close(z[0], agent.infer(Context.of([kept]), rng)[0])
 
 
 def test_only_a_declared_critic_is_given_dense_rewards():
