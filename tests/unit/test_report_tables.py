@@ -156,7 +156,13 @@ def test_a_weak_expert_does_not_reorder_the_headline(tmp_path):
 def test_table_1_has_one_row_for_each_algorithm(tmp_path):
     scores = {
         (f, a): [x]
-        for f, x in (("reach", 0.2), ("push", 0.4), ("hammer", 0.9))
+        for f, x in (
+            ("reach", 0.2),
+            ("push", 0.4),
+            ("hammer", 0.9),
+            ("sweep", 0.5),
+            ("soccer", 0.5),
+        )
         for a in ("gcc", "focal")
     }
     report = Report(
