@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -78,7 +79,8 @@ class Training:
 
     def explore(self, rng: np.random.Generator) -> Episodes:
         """Run and remember one episode of each robot."""
-        family, robots, spec = self.family, self.settings.robots, self.family.spec
+        family, robots = self.family, self.settings.robots
+        spec = replace(family.spec, horizon=self.settings.episode_steps)
         tasks = family.tasks(robots, int(rng.integers(2**32, 2**63)))  # no benchmark's task seed
         view, noise = family.view(tasks), rng.standard_normal((spec.horizon, robots, spec.act))
         act, seeds = actor([self.agent.weights()], view, noise), rng.integers(2**32, size=robots)

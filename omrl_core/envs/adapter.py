@@ -1,5 +1,6 @@
 """Any Gymnasium environment with a task parameter, as a task family."""
 
+import inspect
 from abc import abstractmethod
 from functools import cached_property
 from typing import Any
@@ -10,6 +11,7 @@ from gymnasium.spaces import Box
 
 from omrl_core.envs.base import BatchEnv, Step, TaskFamily
 from omrl_core.errors import OmrlError
+from omrl_core.resolve import Count, checked
 from omrl_core.types import Array, Spec
 
 
@@ -32,7 +34,7 @@ class GymFamily(TaskFamily):
                 f"{self.name}: its environment has no time limit. Set `horizon` in the class, "
                 "as in `horizon = 200`."
             )
-        return Spec(*_sizes(env), limit)
+        return Spec(*_sizes(env), checked(Count, limit, f"{self.name}.horizon"))
 
     def built(self, task: Array, **kwargs: Any) -> gymnasium.Env[Any, Any]:
         """`env`, or an error if omrl cannot run it."""
@@ -130,15 +132,21 @@ class _Gyms(BatchEnv):
         space = env.action_space
         return env.step(self.actions[step][index].astype(space.dtype).reshape(space.shape))
 
+    def _twin(self, index: int) -> gymnasium.Env[Any, Any]:
+        family = self.family
+        if len(inspect.signature(family.env).parameters) > 1:
+            twin = family.built(self.tasks[index], render_mode="rgb_array")
+            if twin.render_mode == "rgb_array":
+                return twin
+        raise OmrlError(f"{family.name}: to be drawn, `env` must take and pass on **kwargs.")
+
     def render(self, index: int) -> Array:
         """A twin repeats the episode, so that collection pays nothing for being drawable."""
         if "rgb_array" not in self.envs[index].metadata.get("render_modes", ()):
             return super().render(index)
         if index not in self.drawn:
-            self.drawn[index] = self.family.built(self.tasks[index], render_mode="rgb_array")
+            self.drawn[index] = self._twin(index)
         twin = self.drawn[index]
-        if twin.render_mode != "rgb_array":
-            raise OmrlError(f"{self.family.name}: to be drawn, `env` must pass on its **kwargs.")
         if index not in self.followed:
             twin.reset(seed=self.seeds[index])
         for step in range(self.followed.get(index, 0), self.lengths[index]):

@@ -119,6 +119,35 @@ def test_humanoid_is_gymnasiums_with_its_constant_zeros():
 
 
 @pytest.mark.parametrize(
+    ("name", "base", "scale", "speed"),
+    [("ant-dir-pearl", "Ant-v5", 1, 1), ("humanoid-dir-pearl", "Humanoid-v5", 0.4, 1.25)],
+)
+def test_pearl_families_have_gymnasiums_bonus_costs_and_falls(name, base, scale, speed):
+    data, stock = random_data(name, [0, 1, 2]), gymnasium.make(base).unwrapped
+    assert data.terminated.any()
+    for index, (angle,) in enumerate(data.meta.tasks):
+        episode = data.episodes(np.array(index))
+        stock.reset(seed=int(data.seeds[index]))
+        for t in range(episode.lengths):
+            _, _, fell, _, info = stock.step(scale * episode.actions[t].astype(float))
+            along = info["x_velocity"] * np.cos(angle) + info["y_velocity"] * np.sin(angle)
+            bonus = stock._healthy_reward  # PEARL pays it at the step of a fall too
+            wanted = speed * along + bonus + info["reward_ctrl"] + info["reward_contact"]
+            assert episode.rewards[t] == pytest.approx(wanted, abs=1e-5)
+            assert fell == (episode.terminated and t == episode.lengths - 1)
+
+
+def test_tasks_are_ordered_by_their_parameter():
+    def key(name, tasks):
+        return names.family(name).order(np.array(tasks, float))
+
+    assert key("cheetah-vel", [[2], [1]]).tolist() == [2, 1]
+    assert_allclose(key("point-robot", [[-1, 0], [1, 0], [0, 1]]), [np.pi, 0, np.pi / 2])
+    assert key("walker-param", [np.arange(32)]) == [28]  # its 8 masses
+    assert key("cheetah-dir", [[1], [-1]]) is key("reach", np.zeros((2, 6))) is None
+
+
+@pytest.mark.parametrize(
     ("name", "base", "xml", "arrays", "bonus"),
     [
         ("hopper-param", "Hopper-v5", "hopper.xml", "body_inertia dof_damping", 0),

@@ -1,3 +1,5 @@
+import gc
+import weakref
 from dataclasses import replace
 
 import numpy as np
@@ -52,6 +54,7 @@ def assert_expert_then_medium(order, data):
     assert 0.3 < (medium.mean() - random) / (expert.mean() - random) < 0.7
 
 
+@pytest.mark.slow
 def test_sac_learns_every_task():
     warnings = []
     order = order_for("point-robot", [0, 1, 2, 3], episodes=10, warn=warnings.append)
@@ -62,6 +65,7 @@ def test_sac_learns_every_task():
     assert not warnings
 
 
+@pytest.mark.slow
 def test_shared_sac_learns_every_task():
     order = order_for("point-robot", list(range(12)), episodes=10)
     changes = {"iterations": 50, "batch": 128, "anneal": True, "explorers": 4}
@@ -166,6 +170,21 @@ def test_lookahead_gives_n_step_targets_that_stop_at_the_episode_s_end(name, loo
     assert_allclose(targets, [wanted[action.tobytes()] for action in actions], atol=1e-3)
 
 
+def test_scaled_rewards_give_the_same_values_shifted_and_scaled():
+    """V' = (V - usual) / unit solves the scaled equations wherever V solves the plain ones."""
+    order, rows = order_for("walker-param", [0]), []
+    for scale in (False, True):
+        settings = OwnSettings(batch=500, discount=0.9, lookahead=3, scale_rewards=scale)
+        agents, run = filled(OwnAgents, settings, order)
+        rows.append(agents.batch())
+    (plain, scaled), rewards = rows, run.dense[run.episodes.valid]
+    usual, unit, later = 10 * rewards.mean(), 10 * rewards.std(), plain.next_obs.sum(-1)
+    target = plain.rewards + 0.9 * (1 - plain.done) * later
+    found = scaled.rewards + 0.9 * (1 - scaled.done) * (later - usual) / unit
+    assert (plain.done == 1).any()
+    assert_allclose(found, (target - usual) / unit, atol=1e-4)
+
+
 def test_relabelled_rewards_are_those_of_the_task_that_the_agent_is_told():
     order = order_for("point-robot", list(range(8)))
     agents, _ = filled(SharedAgent, SharedSettings(batch=400, explorers=1, relabel=0.25), order)
@@ -178,6 +197,7 @@ def test_relabelled_rewards_are_those_of_the_task_that_the_agent_is_told():
     assert_allclose(goals[100:], agents.explorers(0).tasks.repeat(300, 0), atol=1e-5)
 
 
+@pytest.mark.slow
 def test_meta_world_goals_reach_the_collector_and_no_dataset():
     order = order_for("reach", [0])
     agents, _ = filled(Agents, Settings(), order)
@@ -195,6 +215,18 @@ def test_a_task_gets_the_same_data_in_any_shard():
         assert alone.meta == beside
         for name, array in alone.arrays().items():
             assert_array_equal(array, together[quality].subset([1]).arrays()[name])
+
+
+def test_agents_and_their_recordings_are_freed_without_the_cycle_collector():
+    agents, _ = filled(Agents, Settings(**TOY, execution="replay"), order_for("point-robot", [0]))
+    gc.disable()
+    try:
+        agents.learn(0)
+        owners = [weakref.ref(one) for one in (agents, agents.replay)]
+        del agents
+        assert [owner() for owner in owners] == [None, None]
+    finally:
+        gc.enable()
 
 
 class Killed(Exception):

@@ -1,0 +1,236 @@
+"""The generalist, the view that it has of a robot, and rolling out the policies that it writes."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.spatial.transform import Rotation
+from torch.distributions import Normal, TanhTransform, TransformedDistribution
+from torch.nn import functional
+
+from omrl_core import names
+from omrl_core.collect import orders
+from omrl_core.collect.base import Order
+from omrl_core.collect.behaviour import Behaviour, actor
+from omrl_core.collect.generalist import POLICY, generalist
+from omrl_core.collect.generalist_agent import Agent, Settings
+from omrl_core.collect.generalist_run import Training, transitions
+from omrl_core.collect.run import run_collector
+from omrl_core.collect.stored import stored
+from omrl_core.collect.uniform import uniform_round
+from omrl_core.compute.resume import Resume
+from omrl_core.compute.streams import Streams
+from omrl_core.errors import OmrlError
+from omrl_core.presets.tags import Tags
+
+TOY = {"width": 8, "critic_width": 8, "batch": 8, "updates": 30, "robots": 2, "warm_up": 10}
+TOY |= {"episode_steps": 10, "capacity": 50}
+
+
+def order_for(name, ids, episodes=1, **more):
+    family = names.family(name)
+    tasks = family.tasks(max(ids) + 1, seed=150)[ids]
+    return Order(family, tasks, ids, 150, episodes, **{"warn": lambda message: None, **more})
+
+
+def tags(name, quality="expert", preset="fast"):
+    return Tags.of(names.family(name), quality, preset, "gcc")
+
+
+def test_ant_looks_and_moves_the_same_towards_each_of_its_legs():
+    family = names.family("ant-dir")
+    tasks = 0.3 + np.pi / 2 * np.arange(4)[:, None]
+    env, view = family.make(tasks), family.view(tasks)
+    env.reset(np.arange(4))
+    env.restore(np.tile(np.r_[0.6, 1, 0, 0, 0, 0, 1, 0, -1, 0, -1, 0, 1, np.zeros(14)], (4, 1)))
+    for action in np.random.default_rng(0).uniform(-0.5, 0.5, (12, 8)):
+        step = env.step(action @ view.motors)
+    seen = view.inputs(step.obs[:, None])[:, 0]
+    assert np.abs(step.obs[0] - step.obs[1]).max() > 1
+    assert_allclose(seen, seen[[0] * 4], atol=1e-4)
+    assert_allclose(step.reward, step.reward[0], atol=1e-4)
+
+
+@settings(max_examples=25)
+@given(st.floats(0, 2 * np.pi))
+def test_humanoid_sees_the_world_turned_towards_its_goal(angle):
+    obs = np.random.default_rng(0).normal(size=376)
+    obs[1:5] /= np.linalg.norm(obs[1:5])
+    seen = names.family("humanoid-dir").view(np.array([[angle]])).inputs(obs[None, None])[0, 0]
+    back = Rotation.from_euler("z", -angle)
+    body, turned = (Rotation.from_quat(x[1:5], scalar_first=True) for x in (obs, seen))
+    assert_allclose(turned.as_matrix(), (back * body).as_matrix(), atol=1e-5)
+    assert_allclose(seen[22:25], back.apply(obs[22:25]), atol=1e-5)
+    assert_allclose(seen[np.r_[0, 5:22, 25:45]], obs[np.r_[0, 5:22, 25:45]], atol=1e-5)
+
+
+def test_walker_is_told_its_masses_and_sliding_frictions():
+    family = names.family("walker-param")
+    (task,) = tasks = family.tasks(1, 150)
+    assert_allclose(np.exp(family.view(tasks).told[0]), [*task[1:8], *task[8::3]])
+
+
+@pytest.mark.parametrize("name", ["ant-dir-pearl", "cheetah-dir"])
+def test_transitions_hold_n_step_returns_and_only_falls_stop_them(name):
+    order = order_for(name, [0])
+    run, view = uniform_round(order, "test", 0).episodes, order.family.view(order.tasks)
+    how = Settings(discount=0.9, lookahead=3, bonus=2, facing=0.5 * (name != "cheetah-dir"))
+    episode, seen, size = run[0], view.inputs(run.obs)[0], view.size
+    assert episode.terminated == (name == "ant-dir-pearl")
+    front = Rotation.from_quat(seen[: episode.lengths + 1, 1:5], scalar_first=True).apply([1, 0, 0])
+    rows = transitions(run, view, how)
+    assert len(rows) == episode.lengths
+    for start, row in enumerate(rows):
+        stop = min(start + 3, episode.lengths)
+        earned = sum(
+            0.9 ** (t - start) * (episode.rewards[t] + 2 + how.facing * front[t + 1, 0])
+            for t in range(start, stop)
+        )
+        discount = 0 if episode.terminated and stop == episode.lengths else 0.9 ** (stop - start)
+        assert_allclose(row[-size - 2 :], [earned, *seen[stop], discount], atol=1e-4)
+        assert_array_equal(row[:size], seen[start])
+        assert_allclose(row[size : -size - 2] @ view.motors[0], episode.actions[start])
+
+
+def shaken(inputs, act, **changes):
+    rng = Streams([0])
+    agent = Agent(rng, inputs, act, Settings(**TOY, **changes))
+    for weight in (*agent.policy.parameters(), *agent.q.parameters(), agent.centre):
+        weight.data += 0.2 * rng.normal(weight.numel())[0].view_as(weight)
+    return agent, rng
+
+
+@torch.no_grad()
+def test_losses_match_the_formulas():
+    agent, rng = shaken(3, 2, pessimism=0.5, reward_scale=0.1, first_entropy=-1, last_entropy=-3)
+    agent.schedule(0.25)  # a target entropy of 2 * -1.5
+    now, later, action = rng.normal(8, 3)[0], rng.normal(8, 3)[0], rng.uniform(8, 2)[0]
+    returns, discount = rng.uniform(2, 8, 1)[0]
+    rng.restart("same noise")
+    losses = agent.critic_loss(now, action, returns, later, discount), agent.policy_loss(now, 1)
+    rng.restart("same noise")
+
+    def act(x):
+        mean, raw = agent.policy(x).chunk(2, -1)
+        std = (-5 + 5.5 * (2 * raw).sigmoid()).exp()
+        chosen = (mean + std * rng.normal(8, 2)[0]).tanh()
+        law = TransformedDistribution(Normal(mean, std), TanhTransform())
+        return chosen, law.log_prob(chosen).sum(-1, keepdim=True)
+
+    def value(q, *parts):
+        x = functional.layer_norm(torch.cat(parts, -1) @ q.weight0 + q.bias0, [8]).relu()
+        return functional.layer_norm(x @ q.weight1 + q.bias1, [8]).relu() @ q.weight2 + q.bias2
+
+    chosen, log_prob = act(later)
+    twins = torch.stack([value(q, later, chosen) for q in agent.q_target])
+    future = (twins.mean(0) + twins.amin(0)) / 2 - 0.01 * (log_prob - 3)
+    target = 0.1 * returns + discount * future
+    critic = sum(functional.mse_loss(value(q, now, action), target) for q in agent.q)
+    chosen, log_prob = act(now)
+    policy = ((0.01 - np.log(0.01)) * (log_prob - 3) - value(agent.q[1], now, chosen)).mean()
+    assert_allclose(losses, [critic, policy], rtol=1e-3)
+
+
+@torch.no_grad()
+def test_numpy_acts_as_torch_does():
+    order = order_for("cheetah-vel", [0, 1, 2])
+    view, obs = order.family.view(order.tasks), np.random.default_rng(0).normal(size=(3, 20))
+    agent, rng = shaken(view.size, 6)
+    agent.spread.fill_(2)
+    rng.restart("same noise")
+    wanted, _ = agent.sample((torch.from_numpy(view.inputs(obs[:, None])[:, 0]) - agent.centre) / 2)
+    rng.restart("same noise")
+    noise = rng.normal(3, 6).numpy()
+    for count in (1, 3):
+        action, _ = actor([agent.weights()] * count, view, noise)(obs, np.zeros(3))
+        assert_allclose(action, wanted, atol=1e-5)
+
+
+class Killed(Exception):
+    pass
+
+
+def test_a_killed_training_resumes_to_the_same_policy_and_states_its_command(tmp_path, monkeypatch):
+    monkeypatch.setattr(Resume, "interval", 0)
+    order, reports = order_for("cheetah-vel", [0], scratch=tmp_path / "scratch"), []
+
+    def kill_halfway(fraction):
+        if fraction >= 0.5:
+            raise Killed
+
+    with pytest.raises(Killed):
+        generalist(replace(order, progress=kill_halfway), **TOY)
+    generalist(replace(order, out=tmp_path / "resumed", progress=reports.append), **TOY)
+    generalist(replace(order, out=tmp_path / "whole", scratch=None), **TOY)
+    resumed, whole = (Behaviour.read(tmp_path / name / POLICY) for name in ("resumed", "whole"))
+    assert reports[0] > 0.5 and reports[-1] == 1
+    np.testing.assert_equal(resumed.checkpoints, whole.checkpoints)
+    assert not np.array_equal(*(whole.checkpoints[i]["weight1"] for i in (-2, -1)))
+    words = whole.record["command"].split()
+    assert words[:4] == ["dvc", "exp", "run", "collect"]
+    assert {"family=cheetah-vel", "task_seed=150", "++collect.generalist.updates=30"} < set(words)
+    assert [one["updates"] for one in whole.record["checkpoints"]][-3:] == [24, 27, 30]
+
+
+def test_training_never_runs_the_orders_tasks(monkeypatch):
+    order, seen = order_for("cheetah-vel", [0, 1]), []
+    practice = order.family.practice
+    monkeypatch.setattr(order.family, "practice", lambda t: seen.extend(t[:, 0]) or practice(t))
+    training = Training(order, order.family, Settings(**TOY))
+    training.run()
+    assert len(set(seen)) == len(seen) > 10 and not set(seen) & set(order.tasks[:, 0])
+
+
+def steady(path, level):
+    """A Cheetah-Dir policy whose checkpoint i always acts `level` * (i + 1), with little noise."""
+    checkpoints = []
+    for i in range(18):
+        weights = {"centre": np.zeros(18), "spread": np.ones(18), "weight0": np.zeros((18, 1))}
+        weights |= {"bias0": np.zeros(1), "weight1": np.zeros((1, 1)), "bias1": np.zeros(1)}
+        bias = np.repeat([np.arctanh(level * (i + 1)), -9], 6)
+        checkpoints.append(weights | {"weight2": np.zeros((1, 12)), "bias2": bias})
+    Behaviour(checkpoints, {"family": "cheetah-dir", "commit": "abc"}).write(path)
+    return str(path)
+
+
+def test_tasks_take_the_agents_in_turn_and_mixed_data_their_checkpoints(tmp_path):
+    policies = [steady(tmp_path / "up", 0.05), steady(tmp_path / "down", -0.05)]
+
+    def levels(ids, episodes=1, **more):
+        order = order_for("cheetah-dir", ids, episodes, **more)
+        (data,) = stored(order, policies=policies).values()
+        assert [one["commit"] for one in data.meta.provenance["policies"]] == ["abc"] * 2
+        return (data.actions.reshape(len(data.lengths), -1).mean(1) / 0.05).round().tolist()
+
+    assert levels([0, 1, 2]) == [18, -18, 18]
+    assert levels([1]) == levels([0], data_seed=1) == [-18]
+    assert levels([0], 18, quality="mixed") == list(range(1, 19))
+
+
+def test_a_changed_policy_changes_the_order_and_an_unfit_one_is_refused(tmp_path):
+    changes = {"collector": "stored", "stored": {"policies": [steady(tmp_path / "own", 0.01)]}}
+
+    def planned(name="cheetah-dir"):
+        return orders.orders(tags(name), changes)["data"][0][1]
+
+    def run(order, name="cheetah-dir"):
+        return run_collector(names.family(name), task_seed=0, **order)
+
+    before = planned()
+    assert planned() == before and not orders.trains(before)
+    steady(tmp_path / "own", 0.02)
+    assert planned() != before
+    with pytest.raises(OmrlError, match="changed since"):
+        run(before)
+    with pytest.raises(OmrlError, match="trained on cheetah-dir, and does not fit ant-dir"):
+        run(planned("ant-dir"), "ant-dir")
+    (tmp_path / "own").write_text("not a policy")
+    with pytest.raises(OmrlError, match="damaged"):
+        run(planned())
+    (tmp_path / "own").unlink()
+    with pytest.raises(OmrlError, match="neither a file nor"):
+        planned()
