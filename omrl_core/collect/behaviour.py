@@ -88,7 +88,7 @@ def actor(
     return act
 
 
-def log_std(squashed: Any) -> Any:
-    """From (-1, 1) to the range `LOG_STD`, for arrays and tensors alike."""
+def log_std(squashed: Array) -> Array:
+    """From (-1, 1) to the range `LOG_STD`."""
     low, high = LOG_STD
     return low + (high - low) / 2 * (squashed + 1)

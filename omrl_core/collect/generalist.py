@@ -56,7 +56,7 @@ def record(training: Training) -> dict[str, Any]:
         "commit": commit(),
         "cpu_seconds": round(curve[-1, 2]),
         "settings": vars(training.settings),
-        "versions": {name: version(name) for name in ("omrl", "torch", *order.family.simulators)},
+        "versions": {name: version(name) for name in ("omrl", "numpy", *order.family.simulators)},
         "checkpoints": [
             dict(zip(CURVE, row, strict=True)) | {"updates": mark}
             for row, mark in zip(rounds, training.marks, strict=True)

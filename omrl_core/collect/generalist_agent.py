@@ -5,21 +5,14 @@ that lies between the mean of the two critics and their minimum.
 """
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 
-import torch
-from torch import Tensor, nn
+import numpy as np
 
-from omrl_core.collect.behaviour import LAYERS, Weights, log_std
-from omrl_core.compute.batch import Metrics
-from omrl_core.compute.layers import uniform_parameter
-from omrl_core.compute.optim import Adam, frozen_copy, soft_update
-from omrl_core.compute.policy import HALF_LOG_2PI
-from omrl_core.compute.replay import Execution
-from omrl_core.compute.streams import Streams
+from omrl_core.collect.behaviour import LOG_STD, NAMES, Weights, log_std
+from omrl_core.collect.tiny_net import Adam, Net
 from omrl_core.resolve import Count, Fraction, Positive, Weight
+from omrl_core.types import Array
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,116 +38,84 @@ class Settings:
     facing: Weight = 0.0  # and this times the cosine between the robot's front and its goal
     first_entropy: float = -0.3  # the target per action, which moves evenly to `last_entropy`
     last_entropy: float = -1.0
-    execution: Execution = "auto"
 
 
-def layer_norm(x: Tensor) -> Tensor:
-    """Written out, because a tape cannot record the gradient of torch's own."""
-    x = x - x.mean(-1, keepdim=True)
-    return x * (x.square().mean(-1, keepdim=True) + 1e-5).rsqrt()
-
-
-class Net(nn.Module):
-    """Two hidden layers, for inputs [N, I]."""
-
-    def __init__(self, rng: Streams, inputs: int, width: int, outputs: int, norm: bool) -> None:
-        super().__init__()
-        self.norm = norm
-        for i, (n, m) in enumerate(pairwise([inputs, *[width] * (LAYERS - 1), outputs])):
-            bound = n**-0.5 if i < LAYERS - 1 else 3e-3
-            setattr(self, f"weight{i}", uniform_parameter(rng, bound, m, heads=n))
-            setattr(self, f"bias{i}", uniform_parameter(rng, bound, heads=m))
-
-    def forward(self, x: Tensor) -> Tensor:
-        for i in range(LAYERS):
-            if i:
-                x = (layer_norm(x) if self.norm else x).relu()
-            weight, bias = getattr(self, f"weight{i}"), getattr(self, f"bias{i}")
-            narrow = len(bias) == 1  # a shape at which BLAS is slow
-            x = ((x * weight.T).sum(-1, keepdim=True) if narrow else x @ weight) + bias
-        return x
-
-
-class Agent(nn.Module):
-    """`update` learns from `rows`: inputs, action, n-step return, later inputs, their discount."""
-
-    centre: Tensor
-    spread: Tensor
-    entropy: Tensor
-
-    def __init__(self, rng: Streams, inputs: int, act: int, settings: Settings) -> None:
-        super().__init__()
-        self.rng, self.settings = rng, settings
-        self.columns = [inputs, act, 1, inputs, 1]
-        self.rows = torch.zeros(settings.batch, sum(self.columns), device=rng.device)
-        self.policy = Net(rng, inputs, settings.width, 2 * act, norm=False)
-        self.policy.get_parameter(f"bias{LAYERS - 1}").data[act:] = 0.5  # a deviation of 0.38
-        critics = (Net(rng, inputs + act, settings.critic_width, 1, norm=True) for _ in range(2))
-        self.q = nn.ModuleList(critics)
-        self.q_target = frozen_copy(self.q)
-        self.log_temperature = nn.Parameter(self.rows.new_full((1,), math.log(0.01)))
-        self.critic_optimiser = Adam(self.q.parameters(), settings.lr)
-        self.policy_optimiser = Adam(
-            [*self.policy.parameters(), self.log_temperature], settings.policy_lr
-        )
-        self.register_buffer("centre", self.rows.new_zeros(inputs))
-        self.register_buffer("spread", self.rows.new_ones(inputs))
-        self.register_buffer("entropy", self.rows.new_zeros(()))
+class Agent:
+    def __init__(self, rng: np.random.Generator, inputs: int, act: int, settings: Settings) -> None:
+        self.rng, self.settings, self.act = rng, settings, act
+        self.policy = Net(rng, (inputs, settings.width, 2 * act), heads=1, norm=False)
+        self.policy.parts[-1][..., act:] = 0.5  # a deviation of 0.38
+        self.q = Net(rng, (inputs + act, settings.critic_width, 1), heads=2, norm=True)
+        self.q_target = self.q.copy()
+        self.log_temperature = np.full(1, math.log(0.01), np.float32)
+        self.centre, self.spread = np.zeros(inputs, np.float32), np.ones(inputs, np.float32)
+        self.adams = [Adam(v) for v in (self.q.vector, self.policy.vector, self.log_temperature)]
+        self.entropy = 0.0  # the target
 
     def weights(self) -> Weights:
-        tensors = {"centre": self.centre, "spread": self.spread, **self.policy.state_dict()}
-        return {name: tensor.cpu().numpy() for name, tensor in tensors.items()}
+        layers = (part[0, 0] if i % 2 else part[0] for i, part in enumerate(self.policy.parts))
+        return dict(zip(NAMES, (self.centre, self.spread, *layers), strict=True))
 
-    def schedule(self, progress: float) -> None:
-        first, last = self.settings.first_entropy, self.settings.last_entropy
-        self.entropy.fill_(self.columns[1] * (first + progress * (last - first)))
-        for optimiser in (self.critic_optimiser, self.policy_optimiser):
-            optimiser.anneal(min(1, 1.9 - 1.8 * progress))
+    def state(self) -> dict[str, Array]:
+        """Every array that training changes. Writing into them restores it."""
+        state = {"centre": self.centre, "spread": self.spread, "target": self.q_target.vector}
+        for name, adam in zip(("q", "policy", "temperature"), self.adams, strict=True):
+            state |= {name: adam.vector, f"{name} moments": adam.moments}
+        return state
 
-    def sample(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
-        """Actions [N, A], and by how much [N, 1] their entropy falls short of the target."""
-        mean, raw = self.policy(inputs).chunk(2, -1)
-        noise, scale = self.rng.normal(*mean.shape)[0], log_std(raw.contiguous().tanh())
-        action = (mean + noise * scale.exp()).tanh()
-        log_prob = -0.5 * noise.square() - scale - HALF_LOG_2PI - (1 + 1e-6 - action.square()).log()
-        return action, log_prob.sum(-1, keepdim=True) + self.entropy
+    def sample(self, inputs: Array) -> tuple[Array, Array, Array, Array]:
+        """Actions [N, A], and by how much [N, 1] their entropy falls short of the target.
 
-    def values(self, critics: nn.ModuleList, inputs: Tensor, action: Tensor) -> Sequence[Tensor]:
-        both = torch.cat([inputs, action], -1)
-        return [critic(both) for critic in critics]
+        Then, for the gradient: the noise before tanh, and the output that set its size.
+        """
+        output = self.policy(inputs)[0]
+        squashed = np.tanh(output[:, self.act :])
+        scale, noise = log_std(squashed), self.rng.standard_normal(squashed.shape, np.float32)
+        shift = noise * np.exp(scale)
+        action = np.tanh(output[:, : self.act] + shift)
+        log_prob = -0.5 * noise**2 - scale - np.log(1 + 1e-6 - action**2)
+        offset = self.entropy - self.act * math.log(2 * math.pi) / 2
+        return action, log_prob.sum(-1, keepdims=True) + offset, shift, squashed
 
-    def critic_loss(
-        self, inputs: Tensor, action: Tensor, returns: Tensor, later: Tensor, discount: Tensor
-    ) -> Tensor:
-        with torch.no_grad():
-            chosen, shortfall = self.sample(later)
-            one, other = self.values(self.q_target, later, chosen)
-            future = (one + other - self.settings.pessimism * (one - other).abs()) / 2
-            future -= self.log_temperature.exp() * shortfall
-            target = self.settings.reward_scale * returns + discount * future
-        one, other = self.values(self.q, inputs, action)
-        return ((one - target).square() + (other - target).square()).mean()
+    def critic_gradient(
+        self, inputs: Array, action: Array, returns: Array, later: Array, discount: Array
+    ) -> Array:
+        """Of both critics' mean squared errors."""
+        chosen, shortfall, *_ = self.sample(later)
+        one, other = self.q_target(np.concatenate([later, chosen], -1))
+        future = (one + other - self.settings.pessimism * np.abs(one - other)) / 2
+        future -= np.exp(self.log_temperature) * shortfall
+        target = self.settings.reward_scale * returns + discount * future
+        errors = self.q(np.concatenate([inputs, action], -1)) - target
+        return self.q.backward(2 / len(inputs) * errors)
 
-    def policy_loss(self, inputs: Tensor, critic: int) -> Tensor:
-        """The temperature's loss too. The critics take turns, which halves their cost."""
-        action, shortfall = self.sample(inputs)
-        value = self.q[critic](torch.cat([inputs, action], -1))
-        loss = self.log_temperature.detach().exp() * shortfall - value
-        return (loss - self.log_temperature * shortfall.detach()).mean()
+    def policy_gradients(self, inputs: Array, critic: int) -> tuple[Array, Array]:
+        """Of the mean of temperature × log π - Q for the policy, and the log temperature's."""
+        action, shortfall, shift, squashed = self.sample(inputs)
+        value = self.q(np.concatenate([inputs, action], -1), slice(critic, critic + 1))
+        ascent = self.q.backward(np.ones_like(value), weights=False)[0, :, -self.act :]
+        temperature, room = np.exp(self.log_temperature), 1 - action**2
+        by_mean = room * (2 * temperature * action / (room + 1e-6) - ascent)
+        by_scale = (
+            (by_mean * shift - temperature) * (1 - squashed**2) * (LOG_STD[1] - LOG_STD[0]) / 2
+        )
+        slope = np.concatenate([by_mean, by_scale], -1)[None] / len(inputs)
+        return self.policy.backward(slope), -shortfall.mean(0)
 
-    def update(self, step: int) -> Metrics:
-        inputs, action, returns, later, discount = self.rows.split(self.columns, -1)
-        inputs, later = ((x - self.centre) / self.spread for x in (inputs, later))
-        loss = self.critic_loss(inputs, action, returns, later, discount)
-        metrics = {"critic_loss": self.critic_optimiser.minimise(loss)}
-        if (critic := self.kind(step)) is not None:
-            metrics["policy_loss"] = self.policy_optimiser.minimise(
-                self.policy_loss(inputs, critic)
-            )
-        soft_update(self.q_target, self.q, self.settings.target_rate)
-        return metrics
-
-    def kind(self, step: int) -> int | None:
-        """Which critic the policy learns from at this step, if any."""
-        turn, rest = divmod(step, self.settings.policy_period)
-        return None if rest else turn % 2
+    def update(self, rows: Array, step: int) -> None:
+        """A row holds inputs, an action, its n-step return, the later inputs and their discount."""
+        settings, size, (q, policy, temperature) = self.settings, len(self.centre), self.adams
+        progress, first = step / settings.updates, settings.first_entropy
+        self.entropy = self.act * (first + progress * (settings.last_entropy - first))
+        share = min(1, 1.9 - 1.8 * progress)
+        inputs = (rows[:, :size] - self.centre) / self.spread
+        later = (rows[:, -size - 1 : -1] - self.centre) / self.spread
+        action, returns = rows[:, size : -size - 2], rows[:, -size - 2, None]
+        gradient = self.critic_gradient(inputs, action, returns, later, rows[:, -1:])
+        q.step(gradient, share * settings.lr, step + 1)
+        turn, rest = divmod(step, settings.policy_period)
+        if not rest:  # the critics take turns at teaching the policy, which halves that cost
+            gradients = self.policy_gradients(inputs, turn % 2)
+            for adam, gradient in zip((policy, temperature), gradients, strict=True):
+                adam.step(gradient, share * settings.policy_lr, turn + 1)
+        self.q_target.vector += settings.target_rate * (self.q.vector - self.q_target.vector)

@@ -6,22 +6,19 @@ from dataclasses import replace
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from omrl_core.collect.base import Order
-from omrl_core.collect.behaviour import Weights, actor, halved
+from omrl_core.collect.behaviour import NAMES, Weights, actor, halved
 from omrl_core.collect.generalist_agent import Agent, Settings
 from omrl_core.collect.lookahead import look_ahead
-from omrl_core.collect.sac_agents import LEAST_SPREAD
 from omrl_core.collect.stages import marks
-from omrl_core.compute.replay import replayed
-from omrl_core.compute.resume import Resume, section
-from omrl_core.compute.streams import Streams
+from omrl_core.compute.resume import Resume
 from omrl_core.envs.locomotion import Locomotion, View
 from omrl_core.envs.rollout import rollout
 from omrl_core.types import Array, Episodes
 
 CURVE = ("updates", "steps", "cpu_seconds", "return", "length")  # noted after each round
+LEAST_SPREAD = 0.05
 
 
 class Training:
@@ -30,11 +27,10 @@ class Training:
     def __init__(self, order: Order, family: Locomotion, settings: Settings) -> None:
         self.order, self.family, self.settings = order, family, settings
         self.seed = int(order.seeds("generalist")[0])
-        self.rng = Streams([self.seed], order.device)
-        self.inputs = family.view(order.tasks[:1]).size
-        self.agent = Agent(self.rng, self.inputs, family.spec.act, settings)
-        self.memory = self.agent.rows.new_zeros(settings.capacity, self.agent.rows.shape[1])
-        self.moments = torch.zeros(2, self.inputs, dtype=torch.float64)  # sums over all inputs
+        self.inputs, act = family.view(order.tasks[:1]).size, family.spec.act
+        self.agent = Agent(np.random.default_rng(self.seed), self.inputs, act, settings)
+        self.memory = np.zeros((settings.capacity, 2 * self.inputs + act + 2), np.float32)
+        self.moments = np.zeros((2, self.inputs))  # sums over all inputs, and over their squares
         self.updates = self.steps = 0
         self.curve: list[list[float]] = []
         self.checkpoints: list[Weights] = []
@@ -44,28 +40,23 @@ class Training:
         agent, settings, resume = self.agent, self.settings, Resume(self.order.scratch)
         resume.interval *= 6  # the memory is large
         if saved := resume.load():
-            self.restore(saved)
+            self.restore({name: tensor.numpy() for name, tensor in saved.items()})
         start = time.process_time() - (self.curve[-1][2] if self.curve else 0)
-        every = range(settings.updates)
-        update = replayed(agent.update, agent.kind, every, agent, self.rng, settings.execution)
         while self.updates < settings.updates:
-            self.rng.restart(f"round {len(self.curve)}")
-            episodes = self.explore(np.random.default_rng([self.seed, len(self.curve)]))
+            agent.rng = rng = np.random.default_rng([self.seed, 1 + len(self.curve)])
+            episodes = self.explore(rng)
             due = int((self.steps - settings.warm_up) / settings.steps_per_update)
-            agent.schedule(self.updates / settings.updates)
             count = max(0, min(due, settings.updates) - self.updates)
             stored = min(self.steps, settings.capacity)
-            for rows in self.rng.below(stored, count, settings.batch)[0] if count else ():
-                torch.index_select(self.memory, 0, rows, out=agent.rows)
-                update(self.updates)
+            for rows in rng.integers(stored, size=(count, settings.batch)):
+                agent.update(self.memory[rows], self.updates)
                 self.updates += 1
-                self.checkpoints += [
-                    halved(agent.weights()) for mark in self.marks if mark == self.updates
-                ]
+                for _ in range(self.marks.count(self.updates)):
+                    self.checkpoints.append(halved(agent.weights()))
             means = float(episodes.returns.mean()), float(episodes.lengths.mean())
             self.curve.append([self.updates, self.steps, time.process_time() - start, *means])
             self.note()
-            resume.offer(self.state)
+            resume.offer(lambda: {k: torch.from_numpy(v) for k, v in self.state().items()})
             self.order.progress(self.updates / settings.updates)
 
     def note(self) -> None:
@@ -90,31 +81,29 @@ class Training:
         self.remember(transitions(episodes, view, self.settings))
         return episodes
 
-    def remember(self, new: Array) -> None:
-        rows = torch.from_numpy(new)
-        places = (self.steps + torch.arange(len(rows))) % len(self.memory)
-        self.memory[places[-len(self.memory) :]] = rows[-len(self.memory) :].to(self.memory)
+    def remember(self, rows: Array) -> None:
+        self.memory[(self.steps + np.arange(len(rows))) % len(self.memory)] = rows
         self.steps += len(rows)
-        inputs = rows[:, : self.inputs].double()
-        self.moments += torch.stack([inputs.sum(0), inputs.square().sum(0)])
+        inputs = rows[:, : self.inputs].astype(float)
+        self.moments += [inputs.sum(0), np.square(inputs).sum(0)]
         mean, square = self.moments / self.steps
-        self.agent.centre.copy_(mean)
-        self.agent.spread.copy_((square - mean**2).clamp(min=LEAST_SPREAD**2).sqrt())
+        self.agent.centre[:] = mean
+        self.agent.spread[:] = np.sqrt((square - mean**2).clip(min=LEAST_SPREAD**2))
 
-    def state(self) -> dict[str, Tensor]:
-        curve = torch.tensor(self.curve, dtype=torch.float64)
-        state = {"memory": self.memory, "moments": self.moments, "curve": curve}
-        for i, weights in enumerate(self.checkpoints):
-            state |= {f"{i}/{name}": torch.from_numpy(array) for name, array in weights.items()}
-        return state | self.agent.state_dict(prefix="agent/")
+    def arrays(self) -> dict[str, Array]:
+        return {"memory": self.memory, "moments": self.moments, **self.agent.state()}
 
-    def restore(self, saved: dict[str, Tensor]) -> None:
-        self.agent.load_state_dict(section(saved, "agent/"))
-        self.memory.copy_(saved["memory"])
-        self.moments, self.curve = saved["moments"].clone(), saved["curve"].tolist()
+    def state(self) -> dict[str, Array]:
+        kept = {f"{i}/{k}": v for i, one in enumerate(self.checkpoints) for k, v in one.items()}
+        return {"curve": np.array(self.curve), **self.arrays(), **kept}
+
+    def restore(self, saved: dict[str, Array]) -> None:
+        for name, array in self.arrays().items():
+            array[:] = saved[name]
+        self.curve = saved["curve"].tolist()
         self.updates, self.steps = map(int, self.curve[-1][:2])
-        kept = (section(saved, f"{i}/") for i in range(len(self.marks)))
-        self.checkpoints = [{k: v.numpy().copy() for k, v in one.items()} for one in kept if one]
+        passed = range(sum(mark <= self.updates for mark in self.marks))
+        self.checkpoints = [{name: saved[f"{i}/{name}"].copy() for name in NAMES} for i in passed]
 
 
 def transitions(episodes: Episodes, view: View, settings: Settings) -> Array:

@@ -19,8 +19,9 @@ from omrl_core.collect.review import mean_returns, review_returns, review_succes
 from omrl_core.collect.sac_agents import Agents
 from omrl_core.collect.stages import halfway, marks, mixture
 from omrl_core.collect.uniform import uniform_round
-from omrl_core.compute.resume import Resume, detached, section
+from omrl_core.compute.resume import Resume
 from omrl_core.compute.streams import Streams
+from omrl_core.compute.tensors import detached, section
 from omrl_core.envs.base import TaskFamily
 from omrl_core.envs.rollout import Rollout
 from omrl_core.types import Episodes

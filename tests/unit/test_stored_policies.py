@@ -23,7 +23,6 @@ from omrl_core.collect.run import run_collector
 from omrl_core.collect.stored import stored
 from omrl_core.collect.uniform import uniform_round
 from omrl_core.compute.resume import Resume
-from omrl_core.compute.streams import Streams
 from omrl_core.errors import OmrlError
 from omrl_core.presets.tags import Tags
 
@@ -74,13 +73,13 @@ def test_walker_is_told_its_masses_and_sliding_frictions():
     assert_allclose(np.exp(family.view(tasks).told[0]), [*task[1:8], *task[8::3]])
 
 
-@pytest.mark.parametrize("name", ["ant-dir-pearl", "cheetah-dir"])
+@pytest.mark.parametrize("name", ["humanoid-dir-pearl", "cheetah-dir"])
 def test_transitions_hold_n_step_returns_and_only_falls_stop_them(name):
     order = order_for(name, [0])
     run, view = uniform_round(order, "test", 0).episodes, order.family.view(order.tasks)
     how = Settings(discount=0.9, lookahead=3, bonus=2, facing=0.5 * (name != "cheetah-dir"))
     episode, seen, size = run[0], view.inputs(run.obs)[0], view.size
-    assert episode.terminated == (name == "ant-dir-pearl")
+    assert episode.terminated == (name != "cheetah-dir")
     front = Rotation.from_quat(seen[: episode.lengths + 1, 1:5], scalar_first=True).apply([1, 0, 0])
     rows = transitions(run, view, how)
     assert len(rows) == episode.lengths
@@ -97,54 +96,71 @@ def test_transitions_hold_n_step_returns_and_only_falls_stop_them(name):
 
 
 def shaken(inputs, act, **changes):
-    rng = Streams([0])
+    rng = np.random.default_rng(0)
     agent = Agent(rng, inputs, act, Settings(**TOY, **changes))
-    for weight in (*agent.policy.parameters(), *agent.q.parameters(), agent.centre):
-        weight.data += 0.2 * rng.normal(weight.numel())[0].view_as(weight)
-    return agent, rng
+    for vector in (agent.policy.vector, agent.q.vector, agent.centre):
+        vector += 0.2 * rng.standard_normal(len(vector), np.float32)
+    agent.spread[:], agent.rng = 2, np.random.default_rng(1)
+    return agent
 
 
-@torch.no_grad()
-def test_losses_match_the_formulas():
-    agent, rng = shaken(3, 2, pessimism=0.5, reward_scale=0.1, first_entropy=-1, last_entropy=-3)
-    agent.schedule(0.25)  # a target entropy of 2 * -1.5
-    now, later, action = rng.normal(8, 3)[0], rng.normal(8, 3)[0], rng.uniform(8, 2)[0]
-    returns, discount = rng.uniform(2, 8, 1)[0]
-    rng.restart("same noise")
-    losses = agent.critic_loss(now, action, returns, later, discount), agent.policy_loss(now, 1)
-    rng.restart("same noise")
+def test_updates_match_the_formulas_under_torchs_gradients_and_adam():
+    agent = shaken(3, 2, policy_period=1, first_entropy=-1, last_entropy=-4, target_rate=0.1)
+    q, slow, policy = (
+        [torch.tensor(part, requires_grad=True) for part in net.parts]
+        for net in (agent.q, agent.q_target, agent.policy)
+    )
+    log_temperature, draws = torch.tensor([0.01]).log().requires_grad_(), np.random.default_rng(1)
+    adams = torch.optim.Adam(q, 1e-3), torch.optim.Adam([*policy, log_temperature], 5e-4)
+
+    def net(parts, x, norm):
+        for weight, bias in (parts[:2], parts[2:4]):
+            x = x @ weight + bias
+            x = (functional.layer_norm(x, [8]) if norm else x).relu()
+        return x @ parts[4] + parts[5]
 
     def act(x):
-        mean, raw = agent.policy(x).chunk(2, -1)
+        mean, raw = net(policy, x, False)[0].chunk(2, -1)
         std = (-5 + 5.5 * (2 * raw).sigmoid()).exp()
-        chosen = (mean + std * rng.normal(8, 2)[0]).tanh()
+        chosen = (mean + std * torch.tensor(draws.standard_normal((8, 2), np.float32))).tanh()
         law = TransformedDistribution(Normal(mean, std), TanhTransform())
-        return chosen, law.log_prob(chosen).sum(-1, keepdim=True)
+        return torch.cat([x, chosen], -1), law.log_prob(chosen).sum(-1, keepdim=True)
 
-    def value(q, *parts):
-        x = functional.layer_norm(torch.cat(parts, -1) @ q.weight0 + q.bias0, [8]).relu()
-        return functional.layer_norm(x @ q.weight1 + q.bias1, [8]).relu() @ q.weight2 + q.bias2
+    def descend(adam, loss, ours):
+        adam.zero_grad()
+        loss.backward()
+        grads = [part.grad.flatten() for part in adam.param_groups[0]["params"]]
+        assert_allclose(ours.grad, torch.cat(grads)[: len(ours.grad)], atol=1e-4)
+        adam.step()
 
-    chosen, log_prob = act(later)
-    twins = torch.stack([value(q, later, chosen) for q in agent.q_target])
-    future = (twins.mean(0) + twins.amin(0)) / 2 - 0.01 * (log_prob - 3)
-    target = 0.1 * returns + discount * future
-    critic = sum(functional.mse_loss(value(q, now, action), target) for q in agent.q)
-    chosen, log_prob = act(now)
-    policy = ((0.01 - np.log(0.01)) * (log_prob - 3) - value(agent.q[1], now, chosen)).mean()
-    assert_allclose(losses, [critic, policy], rtol=1e-3)
+    for step, rows in enumerate(np.random.default_rng(2).random((4, 8, 10), np.float32)):
+        agent.update(rows, step)
+        now, action, returns, later, discount = torch.tensor(rows).split([3, 2, 1, 3, 1], -1)
+        now, later = ((x - torch.tensor(agent.centre)) / 2 for x in (now, later))
+        entropy, temperature = 2 * (-1 - 3 * step / 30), log_temperature.exp().item()
+        both, log_prob = act(later)
+        twins = net(slow, both, True)
+        future = (twins.mean(0) + twins.amin(0)) / 2 - temperature * (log_prob + entropy)
+        errors = (
+            net(q, torch.cat([now, action], -1), True) - (0.1 * returns + discount * future).data
+        )
+        descend(adams[0], errors.square().mean(1).sum(), agent.q)
+        both, log_prob = act(now)
+        loss = temperature * log_prob - net(q, both, True)[step % 2]
+        descend(adams[1], (loss - log_temperature * (log_prob.data + entropy)).mean(), agent.policy)
+        for old, new in zip(slow, q, strict=True):
+            old.data.lerp_(new.data, 0.1)
+    ours = [*agent.q.parts, *agent.q_target.parts, *agent.policy.parts, agent.log_temperature]
+    for found, wanted in zip(ours, [*q, *slow, *policy, log_temperature], strict=True):
+        assert_allclose(found, wanted.data, atol=2e-5)
 
 
-@torch.no_grad()
-def test_numpy_acts_as_torch_does():
+def test_a_checkpoint_acts_as_its_agent_does():
     order = order_for("cheetah-vel", [0, 1, 2])
     view, obs = order.family.view(order.tasks), np.random.default_rng(0).normal(size=(3, 20))
-    agent, rng = shaken(view.size, 6)
-    agent.spread.fill_(2)
-    rng.restart("same noise")
-    wanted, _ = agent.sample((torch.from_numpy(view.inputs(obs[:, None])[:, 0]) - agent.centre) / 2)
-    rng.restart("same noise")
-    noise = rng.normal(3, 6).numpy()
+    agent = shaken(view.size, 6)
+    wanted, *_ = agent.sample((view.inputs(obs[:, None])[:, 0] - agent.centre) / 2)
+    noise = np.random.default_rng(1).standard_normal((1, 3, 6), np.float32)
     for count in (1, 3):
         action, _ = actor([agent.weights()] * count, view, noise)(obs, np.zeros(3))
         assert_allclose(action, wanted, atol=1e-5)
