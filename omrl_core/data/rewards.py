@@ -21,6 +21,7 @@ class Tolerance(NamedTuple):
 
 EXACT = Tolerance(0.01, 0.01, 0.01)  # folder names round a task's parameters to three decimals
 SIMULATED = Tolerance(0.05, 0.02, 0.5)  # simulators differ between versions, most at contacts
+REPLAYED = Tolerance(0.03, 0.01, 0.25)  # the observations agree here, so rewards nearly must
 SAMPLED_STEPS = 40  # of each task, where a simulator must run them
 REPLAYED_STEPS = 100
 _SAME_PLACE = 2e-3  # a replay counts for as long as its observations stay this near
@@ -34,13 +35,15 @@ def check(cuts: Sequence[Cut], family: TaskFamily, tasks: Array, log: Log) -> bo
     """
     if isinstance(family, ArrayFamily):
         return _recompute(cuts, family, tasks, log)
-    agreed = []
+    agreed, starts = [], []
     for cut, task in zip(cuts, tasks, strict=True):
         env = family.make(task[None])
         if hasattr(env, "restore"):
             agreed += _restart(cut, family, env)
-        elif not _replay(cut, family, env):
-            log.counts["Tasks whose rewards could not be checked, as no episode repeats: {}"] += 1
+        else:
+            starts.append(_replay(cut, family, env, log))
+    if family.group == "metaworld":
+        _check_starts(cuts, family, np.array(starts))
     return 2 * sum(agreed) > len(agreed) if agreed else family.group != "metaworld"
 
 
@@ -78,22 +81,13 @@ def _restart(cut: Cut, family: TaskFamily, env: Any) -> list[bool]:
     return [bool(step(row).terminated[0]) for row in np.flatnonzero(cut.terminals)[:SAMPLED_STEPS]]
 
 
-def _replay(cut: Cut, family: TaskFamily, env: BatchEnv) -> bool:
-    """Repeat the first episode's actions. Returns whether any reward could be compared."""
-    rows, length = cut.rows, int(cut.ends.argmax()) + 1
-    obs = env.reset(np.zeros(1, np.int64) if rows.seeds is None else rows.seeds[:1].clip(0))[0]
-    shown, rewards = slice(None), []
-    if family.group == "metaworld":  # the task alone sets the start
-        shown = _FRAME
-        hand, thing = (np.abs(obs - rows.obs[0])[part].max() < 0.01 for part in (_HAND, _OBJECT))
-        if not (hand and thing) and (hand or length == family.spec.horizon):
-            raise _contradiction(
-                cut,
-                f"it starts with the hand and the object at {_text(rows.obs[0])}, and "
-                f"{family.name} starts this task with them at {_text(obs)}, so its rewards "
-                "belong to another task",
-            )
-    for row in range(min(length, REPLAYED_STEPS)):
+def _replay(cut: Cut, family: TaskFamily, env: BatchEnv, log: Log) -> Array:
+    """Repeat the first episode's actions. Returns the observation that the family starts from."""
+    rows, shown = cut.rows, _FRAME if family.group == "metaworld" else slice(None)
+    seeds = np.zeros(1, np.int64) if rows.seeds is None else rows.seeds[:1].clip(0)
+    obs = start = env.reset(seeds)[0].copy()
+    rewards = []
+    for row in range(min(cut.ends.argmax() + 1, REPLAYED_STEPS)):
         if np.abs(obs - rows.obs[row])[shown].max() > _SAME_PLACE:
             break
         step = env.step(rows.actions[None, row])
@@ -101,8 +95,29 @@ def _replay(cut: Cut, family: TaskFamily, env: BatchEnv) -> bool:
         rewards.append(step.reward[0])
         if step.terminated[0]:
             break
-    _compare(cut, family, np.arange(len(rewards)), np.array(rewards), SIMULATED)
-    return bool(rewards)
+    _compare(cut, family, np.arange(len(rewards)), np.array(rewards), REPLAYED)
+    log.counts["Tasks whose rewards could not be checked, as no episode repeats: {}"] += not rewards
+    return start
+
+
+def _check_starts(cuts: Sequence[Cut], family: TaskFamily, starts: Array) -> None:
+    """In Meta-World the task sets the start, so other starts mean other tasks and rewards.
+
+    A few may differ: in `disassemble`, rounding a task can throw its object aside.
+    """
+    recorded = np.array([cut.rows.obs[0] for cut in cuts])
+    hand, thing = (np.abs(recorded[:, None, at] - starts[:, at]).max(-1) for at in (_HAND, _OBJECT))
+    at_home, in_place = np.diag(hand) < 0.01, np.diag(thing) < 0.01
+    whole = np.array([cut.ends.argmax() + 1 == family.spec.horizon for cut in cuts])
+    wrong = ~(at_home & in_place) & (at_home | whole)  # or it may start in mid-episode
+    misplaced = wrong & ~in_place & (thing < 1e-3).any(1)
+    if misplaced.any() or wrong.mean() > 0.75:
+        i = (misplaced if misplaced.any() else wrong).argmax()
+        raise _contradiction(
+            cuts[i],
+            f"it starts with the hand and the object at {_text(recorded[i])}, and {family.name} "
+            f"starts this task with them at {_text(starts[i])}, so its rewards are another task's",
+        )
 
 
 def _text(obs: Array) -> str:

@@ -142,3 +142,20 @@ def test_an_expert_barely_above_random_gives_no_scale(tmp_path, expert, scored):
     stored = header.read(tmp_path, ID)
     text = card.text(ID, stored, minari_io.unscored(tmp_path, ID, stored))
     assert ("Expert reference" in text, "not clearly better" in text) == (scored, not scored)
+
+
+@pytest.mark.slow
+def test_a_start_that_rounding_moves_is_no_contradiction(load):
+    family = names.family("disassemble")
+    tasks = family.tasks(4, seed=100)
+    data = with_meta(recorded("disassemble", tasks, 3), tasks=tasks.round(3).tolist())
+    starts = family.make(tasks.round(3)).reset(np.zeros(4))
+    assert np.abs(starts - data.obs[::8])[:, 4:7].max() > 0.01
+    assert "could not be checked" in str(load(data, "disassemble").meta.provenance["notes"])
+
+
+def test_two_swapped_tasks_among_many_are_found(load):
+    tasks = names.family("door-open").tasks(4, seed=100)
+    data = with_meta(recorded("door-open", tasks, 3), tasks=tasks[[0, 2, 1, 3]].tolist())
+    with pytest.raises(OmrlError, match=r"task_1\.hdf5.*another task's"):
+        load(data, "door-open")
