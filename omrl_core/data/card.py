@@ -18,7 +18,7 @@ _TRAINING_EPISODES = """\
     labels = data.storage.get_episode_metadata(data.episode_indices)
     kept = [label["options"]["set"] == "train" for label in labels]
     train = minari.MinariDataset(data.storage, data.episode_indices[kept])"""
-_IMPORT_KEYS = ("notes", "rows", "unused_rows", "task_sources")
+_IMPORT_KEYS = ("notes", "rows", "unused_rows", "task_sources", "expert_reference")
 _OWN_ROWS = (
     "collector",
     "format",
@@ -54,6 +54,8 @@ def facts(id: str, header: Header, unscored: str | None) -> dict[str, str]:
     for name, returns in ("Expert", meta.expert_returns), ("Random", meta.random_returns):
         if returns and not unscored:
             rows[f"{name} reference"] = f"{fmean(returns):.2f}"
+    if "Expert reference" in rows and (origin := meta.provenance.get("expert_reference")):
+        rows["Expert reference"] += f" ({origin})"
     if unscored and meta.environment:
         rows["Score"] = f"none: {unscored}"
     if header.dense_rewards:

@@ -87,7 +87,7 @@ def _replay(cut: Cut, family: TaskFamily, env: BatchEnv, log: Log) -> Array:
     seeds = np.zeros(1, np.int64) if rows.seeds is None else rows.seeds[:1].clip(0)
     obs = start = env.reset(seeds)[0].copy()
     rewards = []
-    for row in range(min(cut.ends.argmax() + 1, REPLAYED_STEPS)):
+    for row in range(min(int(cut.ends.argmax()) + 1, REPLAYED_STEPS)):
         if np.abs(obs - rows.obs[row])[shown].max() > _SAME_PLACE:
             break
         step = env.step(rows.actions[None, row])

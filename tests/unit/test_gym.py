@@ -126,7 +126,7 @@ def test_each_task_is_drawn():
     [
         ("ant-dir", {"MUJOCO_GL": "disable"}),
         ("reach", {"MUJOCO_GL": "osmesa", "PYOPENGL_PLATFORM": "egl"}),  # fails on any machine
-        ("reach", {"MUJOCO_GL": "nonsense"}),
+        ("hopper-param", {"MUJOCO_GL": "nonsense"}),
     ],
 )
 def test_without_graphics_only_drawing_fails(name, variables):

@@ -4,8 +4,9 @@ import gymnasium
 import h5py
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
 
 from omrl_core.data import importing
 from omrl_core.data.formats.options import Options
@@ -219,9 +220,9 @@ def test_a_folder_holds_a_task_per_file_in_natural_order(tmp_path):
         importing.load(tmp_path, "d4rl", ID)
 
 
-def logged(**arrays):
+def logged(**marks):
     """Episodes of 4, 2, 3 and 4 steps, with no flags and no next observations but these."""
-    return table([4, 2, 3, 4], "----", [*BARE, "terminals"]) | arrays
+    return table([4, 2, 3, 4], "----", [*BARE, "terminals"]) | marks
 
 
 EPISODE, STEP = logged()["observations"].T
@@ -355,3 +356,26 @@ def test_where_either_row_may_hold_the_reset_neither_is_stored(load):
     keys = table([4, 4, 4], "OOO") | {"rewards": np.zeros(12), "observations": np.arange(12.0)}
     found = load(keys | {"next_observations": np.arange(12.0) + 1})
     assert found.obs.ravel().tolist() == [0, 1, 2, 3, 5, 6, 7, 9, 10, 11]
+
+
+KNOWN = "dones timeouts is_last is_first episode_ends episode_lengths eps_id t env_id pos resets"
+JUNK = arrays(
+    st.sampled_from(["?", "i8", "f8"]),
+    st.sampled_from([(), (0,), (1,), (4,), (13,), (13, 1), (13, 2)]),
+    elements=st.integers(0, 1),
+) | st.sampled_from([b"text", [b"a"] * 13, [np.nan] * 13, [-1], [10**18]])
+
+
+@settings(max_examples=50)
+@given(st.dictionaries(st.sampled_from(KNOWN.split()), JUNK, max_size=3), st.booleans())
+def test_any_marks_give_real_steps_or_an_error_of_ours(tmp_path_factory, marks, has_next):
+    keys = logged(episode_index=EPISODE, **marks)
+    keys |= {"next_obs": keys["observations"] + np.array([0, 1])} if has_next else {}
+    path = save(tmp_path_factory.getbasetemp() / "marked.hdf5", keys)
+    try:
+        dataset = importing.load(path, "d4rl", ID)
+    except OmrlError as error:
+        assert "marked.hdf5" in str(error)
+    else:
+        episodes = dataset.episodes(np.arange(len(dataset.lengths)))
+        assert not np.diff(episodes.obs[..., 0])[episodes.valid].any()

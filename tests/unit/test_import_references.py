@@ -147,7 +147,7 @@ def test_an_expert_barely_above_random_gives_no_scale(tmp_path, expert, scored):
 @pytest.mark.slow
 def test_a_start_that_rounding_moves_is_no_contradiction(load):
     family = names.family("disassemble")
-    tasks = family.tasks(4, seed=100)
+    tasks = family.tasks(18, seed=100)[14:]
     data = with_meta(recorded("disassemble", tasks, 3), tasks=tasks.round(3).tolist())
     starts = family.make(tasks.round(3)).reset(np.zeros(4))
     assert np.abs(starts - data.obs[::8])[:, 4:7].max() > 0.01

@@ -28,7 +28,8 @@ def lanes(rows: Rows, grid: Grid, envs: Array | None, place: str) -> list[Array]
     """The numbers of each environment's rows."""
     index = np.arange(len(rows.obs))
     if envs is not None:
-        return [index[envs == env] for env in dict.fromkeys(envs.tolist())]
+        _, env, counts = np.unique(envs, return_inverse=True, return_counts=True)
+        return np.split(env.argsort(kind="stable"), counts.cumsum()[:-1])
     if 1 in grid:
         return [index]
     if rows.next_obs is None:
@@ -63,7 +64,7 @@ def cleaned(rows: Rows, log: Log) -> Rows:
     written = rows.obs.any(1) | rows.actions.any(1) | (rows.rewards != 0) | rows.flagged
     if rows.next_obs is not None:
         written |= rows.next_obs.any(1)
-    if not written[-1]:
+    if not written[-1:].all():
         blank = ~np.logical_or.accumulate(written[::-1])[::-1]
         rows = rows.without(blank, "are the zeros of a buffer that never filled", log)
     return without_resets(rows, log)
