@@ -25,6 +25,7 @@ REPLAYED = Tolerance(0.03, 0.01, 0.25)  # the observations agree here, so reward
 SAMPLED_STEPS = 40  # of each task, where a simulator must run them
 REPLAYED_STEPS = 100
 _SAME_PLACE = 2e-3  # a replay counts for as long as its observations stay this near
+_OTHER_DYNAMICS = 0.02  # a gap that no rounding opens in one step
 _HAND, _OBJECT, _FRAME = slice(3), slice(4, 7), slice(18)  # in Meta-World's observations
 
 
@@ -84,11 +85,19 @@ def _restart(cut: Cut, family: TaskFamily, env: Any) -> list[bool]:
 def _replay(cut: Cut, family: TaskFamily, env: BatchEnv, log: Log) -> Array:
     """Repeat the first episode's actions. Returns the observation that the family starts from."""
     rows, shown = cut.rows, _FRAME if family.group == "metaworld" else slice(None)
-    seeds = np.zeros(1, np.int64) if rows.seeds is None else rows.seeds[:1].clip(0)
-    obs = start = env.reset(seeds)[0].copy()
+    seed = -1 if rows.seeds is None else int(rows.seeds[0])
+    seeded = seed >= 0
+    obs = start = env.reset(np.array([max(seed, 0)]))[0].copy()
     rewards = []
     for row in range(min(int(cut.ends.argmax()) + 1, REPLAYED_STEPS)):
-        if np.abs(obs - rows.obs[row])[shown].max() > _SAME_PLACE:
+        gap = np.abs(obs - rows.obs[row])[shown].max()
+        if row == 1 and gap > _OTHER_DYNAMICS and seeded and family.group != "metaworld":
+            raise _contradiction(
+                cut,
+                f"from the same seed and action, {family.name} reaches an observation that is "
+                f"{gap:.3g} off, so its rewards are another task's",
+            )
+        if gap > _SAME_PLACE:
             break
         step = env.step(rows.actions[None, row])
         obs = step.obs[0]

@@ -4,6 +4,7 @@ import json
 import pickle
 from collections import defaultdict
 
+import gymnasium
 import h5py
 import minari
 import numpy as np
@@ -114,6 +115,27 @@ def test_an_omrl_dataset_is_imported_again_task_by_task(tmp_path):
     found = load(tmp_path / ID, "minari")
     assert_same_arrays(found, dataset)
     assert (found.meta.tasks, found.meta.environment) == (dataset.meta.tasks, None)
+
+
+def test_stock_pendulums_are_checked_against_their_gravity(tmp_path, monkeypatch):
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
+    for gravity in 4, 12:
+        env, torques = (
+            gymnasium.make("Pendulum-v1", g=gravity),
+            np.linspace([-2], [2], 200, dtype="f4"),
+        )
+        first = env.reset(seed=5)[0]
+        obs, rewards, ended, cut, _ = map(list, zip(*map(env.step, torques), strict=True))
+        episode = EpisodeBuffer(0, 5, None, np.array([first, *obs]), torques, rewards, ended, cut)
+        minari.create_dataset_from_buffers(f"swing/g{gravity}-v0", [episode], env=env)
+    options = {"family": "lab.pendulum:Pendulum", "tasks": tmp_path / "g.txt"}
+    options["tasks"].write_text("4\n12\n")
+    found = load(tmp_path, "minari", **options)
+    assert found.actions[[0, 199], 0].tolist() == [-1, 1]
+    assert "could not be checked" not in str(found.meta.provenance["notes"])
+    options["tasks"].write_text("12\n4\n")
+    with pytest.raises(OmrlError, match=r"g4-v0.*same seed and action"):
+        load(tmp_path, "minari", **options)
 
 
 def episodes(task, quality, flag="terminals", without=()):
