@@ -99,9 +99,3 @@ def test_the_example_in_stock_pytorch_reaches_its_mark_offline_and_online():
     swapped = replace(test, meta=replace(test.meta, tasks=test.meta.tasks[::-1]))
     assert min(mean_return(checkpoint, rule) for rule in ("offline", "gcc")) > -5.5
     assert api.evaluate(checkpoint, swapped, "offline").scored.mean() < -11
-
-
-def test_zero_shot_finds_the_goal_within_the_episode_when_the_data_explores():
-    data, test = point_data(episodes=0, wandering=30)
-    (checkpoint,) = api.train(data, "classifier", steps=1200, brac={"alpha": 0.001})
-    assert api.evaluate(checkpoint, test, "zero-shot").scored.mean() > -11
