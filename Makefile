@@ -1,7 +1,7 @@
 PYTHON ?= python3
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
-.PHONY: install repro test lint bench gpu-check
+.PHONY: install repro test test-quick lint bench gpu-check
 
 repro: install .git
 	@mkdir -p data/imported
@@ -9,6 +9,9 @@ repro: install .git
 
 test: install
 	.venv/bin/pytest -n auto --dist loadgroup
+
+test-quick: install
+	.venv/bin/pytest -n auto --dist loadgroup -m "not slow and not needs"
 
 lint: install
 	.venv/bin/ruff check .
