@@ -40,7 +40,9 @@ def main(argv: Sequence[str] | None = None) -> None:
     render.add_argument("--out", type=Path, help="default: FAMILY-ALGO.mp4")
     render.set_defaults(run=_render)
 
-    check = commands.add_parser("check", help="test your own learner, rule, task family or other component")
+    check = commands.add_parser(
+        "check", help="test your own learner, rule, task family or other component"
+    )
     check.add_argument("component", metavar="module:object")
     check.set_defaults(run=_check)
 

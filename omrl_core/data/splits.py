@@ -35,7 +35,7 @@ class Splitter:
         identity = everything if tasks.two_repeated(meta) else tasks.identities(meta)
         if isinstance(self.how, Mapping):
             sets = _listed(self.how, meta, identity)
-        elif self.how == "random" and self.stated and meta.sets:
+        elif self.how == "random" and self.stated and set(meta.sets or ()) == {"train", "test"}:
             sets = {name: np.flatnonzero(np.array(meta.sets) == name) for name in ("train", "test")}
         else:
             sets = _by_range(order, meta) if self.how == "ood" else {"train": everything}

@@ -49,6 +49,10 @@ class Store:
         """Where a group of jobs keeps its unfinished work."""
         return self.root / "scratch" / digest(keys)
 
+    def board(self, key: str, job: Job) -> Path:
+        """Where a training writes for TensorBoard, which shows the folders' names."""
+        return self.root / "tensorboard" / re.sub(r"[^\w.,=() -]", "_", job.label)[:120] / key[:6]
+
     def unfinished(self) -> list[list[str]]:
         """The groups of several jobs that have been started."""
         return [path.read_text().split() for path in sorted(self.root.glob(f"scratch/*/{MEMBERS}"))]

@@ -54,7 +54,7 @@ def _run(group: Group, store: Store, progress: Progress) -> None:
     if len(group) > 1:
         (scratch / MEMBERS).write_text("\n".join(group))
     inputs = {name: Path(path) for name, path in job.inputs.items()}
-    boards = {one.seed: store.root / "tensorboard" / one.label / k[:6] for k, one in group.items()}
+    boards = {one.seed: store.board(key, one) for key, one in group.items()}
 
     watcher, diverged = watch(), None
     noting = watcher.noting(job.watched or [], journal, but=[store.root, *inputs.values()])

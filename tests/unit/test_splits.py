@@ -69,6 +69,7 @@ def test_a_stated_split_holds_unless_another_is_asked_for():
     meta = replace(meta_of(range(5)), sets=["test", "test", "train", "train", "train"])
     assert splitter(TAGS, 5, 0)(meta) == {"train": [2, 3, 4], "test": [0, 1]}
     assert len(splitter(TAGS, 5, 0, test_tasks=1)(meta)["test"]) == 1
+    assert len(splitter(TAGS, 5, 0)(replace(meta, sets=["train"] * 5))["test"]) == 1  # a subset
     assert benchmark_sets(meta_of(range(10))).count("test") == 2
 
 
