@@ -2,6 +2,7 @@
 
 import json
 import math
+import sys
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
@@ -61,7 +62,7 @@ def compute(jobs: Mapping[str, Job], store: Store, title: str) -> list[str]:
         total=sum(weights),
         desc=title,
         bar_format=layout + " elapsed, {remaining} left",
-        mininterval=2,
+        mininterval=1 if sys.stderr.isatty() else 60,  # a log keeps every redrawing
         miniters=0,
         smoothing=0,
     ) as bar:
