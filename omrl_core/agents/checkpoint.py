@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from torch import Tensor
 
 from omrl_core.agents.base import Agent
@@ -50,7 +51,7 @@ class Checkpoint:
             return detached({k: v.unflatten(0, (members, -1))[member] for k, v in state.items()})
 
         members = len(population.normaliser.obs_mean)
-        agent = _build(type(population), population.spec, stored_config(population))
+        agent = _build(type(population), population.spec, _stored_config(population))
         agent.load_state_dict(own(population.state_dict()))
         return Checkpoint(agent, training, own(snapshots))
 
@@ -105,7 +106,7 @@ class Checkpoint:
             ) from error
 
 
-def stored_config(agent: Agent) -> dict[str, Any]:
+def _stored_config(agent: Agent) -> dict[str, Any]:
     """The agent's arguments, as loading it will find them."""
     try:
         return json.loads(json.dumps(agent.config))
@@ -114,6 +115,23 @@ def stored_config(agent: Agent) -> dict[str, Any]:
             f"{type(agent).__name__} cannot be saved: {error}. Give it only its spec, numbers, "
             "text, lists and dicts, and let it build its own networks."
         ) from None
+
+
+def refuse_unsaved(agent: Agent) -> None:
+    """Stop if a checkpoint would give the agent back with another number or array on it."""
+    rebuilt = dict(_build(type(agent), agent.spec, _stored_config(agent)).named_modules())
+    for path, module in agent.named_modules():
+        for name, value in vars(module).items():
+            if name != "training" and isinstance(
+                value, int | float | np.ndarray | np.number | Tensor
+            ):
+                held = value.detach().cpu() if isinstance(value, Tensor) else value
+                if not np.array_equal(held, getattr(rebuilt.get(path), name, None)):
+                    raise OmrlError(
+                        f"{type(agent).__name__}'s {f'{path}.{name}'.lstrip('.')} would be lost "
+                        "from its checkpoint. Make it an argument or a buffer of the agent, or "
+                        "keep it in the learner."
+                    )
 
 
 def _refuse_strangers(folder: Path, modules: list[str], trust: Collection[str]) -> None:

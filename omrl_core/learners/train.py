@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from omrl_core.agents.checkpoint import Checkpoint, stored_config
+from omrl_core.agents.checkpoint import Checkpoint, refuse_unsaved
 from omrl_core.compute.device import choose, has_bfloat16
 from omrl_core.compute.layers import use_bfloat16
 from omrl_core.compute.loop import fit
@@ -35,7 +35,6 @@ def build(dataset: Dataset, recipe: Options, seeds: Sequence[int], device: str =
                 learner = kind(Data(sampler), **recipe["options"]).to(rng.device)
     if not isinstance(getattr(learner, "agent", None), kind.produces):
         raise OmrlError(f"{recipe['use']} must set self.agent to a {kind.produces.__name__}.")
-    stored_config(learner.agent)  # refuse now, not after the training
     if recipe["bfloat16"] and has_bfloat16(device):
         use_bfloat16(learner)
     return learner
@@ -54,8 +53,8 @@ def train(
 
     `scratch` outlives a kill, and `watch` gives each seed's TensorBoard folder.
     """
-    device = choose(device)
-    groups = [list(seeds)] if allows(recipe, "batch") else [[seed] for seed in seeds]
+    device, batched = choose(device), allows(recipe, "batch")
+    groups = [list(seeds)] if batched else [[seed] for seed in seeds]
     results = []
     for index, group in enumerate(groups):
 
@@ -66,11 +65,15 @@ def train(
         # Named by its seeds, so that no other group takes this one's state for its own.
         own = scratch and scratch / f"seeds-{'-'.join(map(str, group))}"
         phases = learner.phases()
+        if not batched:
+            refuse_unsaved(learner.agent)  # now, if it can be told, and not after the training
         with watching(watch, group) as report:
             settings = recipe["snapshots"], own, advance, recipe["execution"], report
             history = fit(learner, phases, learner.rng, learner.export, *settings)
         with seeded(group[0], "export", learner.rng.device):
             agent = learner.eval().export()
+        if not batched:
+            refuse_unsaved(agent)
         for member, seed in enumerate(group):
             training = {**_source(dataset), "seed": seed, "recipe": recipe}
             checkpoint = Checkpoint.of_member(agent, history.snapshots, member, training)

@@ -76,6 +76,7 @@ def test_acting_sees_the_beliefs_that_training_relabelled():
     torch.testing.assert_close(torch.stack(seen), expected, atol=1e-4, rtol=0)
 
 
+@pytest.mark.slow
 def test_reading_a_trajectory_costs_linearly_in_the_horizon():
     def operations(horizon):
         data, _ = point_data()

@@ -20,6 +20,7 @@ BUILT_IN = [use for kind in ("objective", "rule") for use in catalogue.built_in(
 @pytest.mark.parametrize(
     "reference", [*EXAMPLES, *BUILT_IN, "lab.gru:GruAgent", "omrl_core.envs.point:PointRobotSparse"]
 )
+@pytest.mark.slow
 def test_sound_components_pass(reference):
     assert len(list(check(reference))) >= 4
 
@@ -41,6 +42,8 @@ def test_sound_components_pass(reference):
     (3, "loss.backward()", "pass", "training changes the agent"),
     (3, "loss.backward()", "(loss * torch.Generator().seed()).backward()", "the same weights"),
     (3, "self.schedule.step()", GROWING, "killed training resumes"),
+    (3, "self.schedule.step()", "self.agent.head[0].p = 0.5", "head.0.p would be lost"),
+    (3, "self.head =", "self.noise = torch.rand(2); self.head =", "noise would be lost"),
     (3, 'return {"loss": loss}', "return loss", "must return a dict"),
     (3, "data.task_count, 8,", "data.task_count, np.int64(8),", "cannot be saved"),
     (3, "    produces = GruAgent", "    produces, speedups = GruAgent, ['replay']", "in Python"),

@@ -140,6 +140,7 @@ def test_equal_rewards_favour_no_goal_and_the_search_moves_on(checkpoint):
 
 
 @pytest.mark.parametrize("episodes", [1, 2, 3, 45])
+@pytest.mark.slow
 def test_the_scored_episode_repeats_the_best_try_within_any_budget(checkpoint, episodes):
     returns = api.evaluate(checkpoint, point_data()[1], "gcc-plus", episodes=episodes).returns
     assert returns.shape[1] == episodes and np.isfinite(returns).all()

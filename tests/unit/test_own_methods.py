@@ -46,6 +46,7 @@ def saved(result, folder):
 
 
 @pytest.mark.parametrize("name", OWN)
+@pytest.mark.slow
 def test_a_seed_gives_the_same_bytes_beside_others_and_after_a_kill(name, tmp_path, monkeypatch):
     data, reported = point_data()[0], []
     other, whole = train(data, recipe(name), [0, 1], "cpu")

@@ -45,6 +45,7 @@ def test_a_replayed_training_has_the_bits_of_a_plain_one(name, changes, recordin
 
 
 @pytest.mark.parametrize("name", ["focal", "csro", "retro-unicorn", "corro", "macaw", "borel"])
+@pytest.mark.slow
 def test_so_has_one_with_the_papers_settings(name, caplog):
     paper = replace(TOY, preset="paper", group="metaworld")
     assert_same(*(trained(name, {"steps": 7}, how, tags=paper) for how in ("replay", "eager")))

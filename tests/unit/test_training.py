@@ -32,6 +32,7 @@ def test_a_seed_in_a_batch_is_the_same_seed_alone(name, changes):
 
 @pytest.mark.parametrize("protocol", PROTOCOLS)
 @pytest.mark.parametrize("name", LEARNERS)
+@pytest.mark.slow
 def test_paper_presets_run_and_keep_seeds_apart(name, protocol):
     tags = replace(TOY, preset="paper", protocol=protocol)
     data, recipe = point_data()[0], recipes.learner(name, tags, {"steps": 4})
