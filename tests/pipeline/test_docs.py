@@ -7,6 +7,7 @@ import sys
 from functools import reduce
 
 import imageio.v2 as imageio
+import pandas as pd
 import pytest
 from loopback_hub import TOKEN, serving
 from ruamel.yaml import YAML
@@ -39,6 +40,37 @@ def test_the_commands_and_the_python_api(tmp_path):
     assert set(space.scores().algo) == {"retro-gcc"}
     script = "\n".join(blocks("python", "python")) + "\nprint(truncated, online.returns.shape)"
     assert space.run("python", "-c", script).endswith("True (1, 20)\n")
+
+
+@pytest.mark.slow
+def test_the_tutorial(tmp_path):
+    assert blocks("tutorial", "python") == [(ROOT / "lab/pendulum.py").read_text()]
+    space = Workspace(tmp_path, collect={"tasks": 12})
+    space.set(**YAML(typ="safe").load(*blocks("tutorial", "yaml")) | {"seeds": 2})
+    output = space.run("bash", "-ec", *blocks("tutorial", "sh"))
+    assert "latent:" in output.partition("Running stage 'report'")[2]
+    assert len(space.scores().groupby(["algo", "split"])) == 4 * 3
+    assert len(pd.read_csv(tmp_path / "reports/sweep.csv").groupby("rank")) == 4
+    page = (ROOT / "docs/tutorial.md").read_text()
+    assert all((tmp_path / path).is_file() for path in re.findall(r"`(reports/\S+?)`", page))
+    table = (tmp_path / "reports/tables/sets.tex").read_text()
+    assert table.index("GCC") < table.index("No adaptation") < table.index("True gravity")
+
+
+@pytest.mark.slow
+def test_the_splits_budgets_and_data_seeds_of_the_manual(tmp_path):
+    space = Workspace(tmp_path, ["gcc", "focal", "focal-zero-shot", "focal-shifted"], algo="gcc")
+    space.set(collect={"tasks": 12, "validation_tasks": "default"}, split="ood")
+    _, budgets, data_seeds = blocks("studies", "sh")
+    space.run("bash", "-ec", budgets.strip() + data_seeds.removeprefix("dvc exp run"))
+    scores = space.scores()
+    assert scores.data_seed.equals(scores.seed) and set(scores.seed) == {0, 1}
+    assert set(scores.split) == {"test", "ood-near", "ood-far"}
+    assert set(map(tuple, scores[["context", "episodes", "context_size"]].to_numpy())) == {
+        *(("online", 2, 20), ("online", 5, 80), ("online", 10, 180)),
+        *(("offline", 1, 20), ("zero-shot", 1, 0), ("shifted", 2, 20)),
+    }
+    assert (tmp_path / "data/minari/omrl/point-robot/expert-seed1-v0").is_dir()
 
 
 @pytest.mark.slow

@@ -46,7 +46,7 @@ def part_way(space, store):
         TRAIN, cwd=space.path, env=space.env, stderr=subprocess.PIPE, text=True, preexec_fn=heed
     )
     try:
-        while not list(store.glob("scratch/*/resume.safetensors")):
+        while not list(store.glob("scratch/*/*/resume.safetensors")):
             assert stage.poll() is None
             time.sleep(0.02)
         yield stage, stage.children(recursive=True)

@@ -70,7 +70,7 @@ def test_both_nodes_work_and_killing_a_worker_loses_nothing(space, nodes, tmp_pa
     space.env["OMRL_STORE"] = str(tmp_path)
     stage = subprocess.Popen(TRAIN, cwd=space.path, env=space.env)
     try:
-        while not (len(list(tmp_path.glob("scratch/*/resume.*"))) == 2 and all(map(busy, nodes))):
+        while not (len(list(tmp_path.glob("scratch/*/*/resume.*"))) == 2 and all(map(busy, nodes))):
             assert stage.poll() is None
             time.sleep(0.02)
         busy(nodes[1]).kill()
