@@ -34,7 +34,8 @@ def test_links_lead_somewhere(page):
 def test_the_commands_and_the_python_api(tmp_path):
     space = Workspace(tmp_path, ["gcc", "borel", "retro"], algo="gcc")
     tour, new_algorithm, _ = blocks("pipeline", "sh")
-    space.run("bash", "-ec", tour)
+    shown = [line for line in space.run("bash", "-ec", tour).splitlines() if "gcc+borel " in line]
+    assert shown and max(map(len, shown)) < 100  # the rows of `dvc exp show`
     assert set(space.scores().algo) == {"gcc", "borel"}
     space.run("bash", "-ec", new_algorithm)
     assert set(space.scores().algo) == {"retro-gcc"}
