@@ -14,7 +14,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Sequence
 from functools import partial
-from multiprocessing.connection import Connection, wait
+from multiprocessing.connection import Connection, Pipe, wait
 from typing import Any
 
 import psutil
@@ -49,8 +49,7 @@ class Local:
         for module in sorted({m for group in groups for j in group.values() for m in j.modules}):
             importlib.import_module(module)
         gc.freeze()  # or a worker's collector would copy every page of them
-        context: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
-        fractions = context.RawArray("d", len(groups))
+        fractions = multiprocessing.RawArray("d", len(groups))
         free: dict[bool, list[str | None]] = {False: [None] * cores(), True: [*self._gpus]}
         waiting = {gpu: deque(i for i, g in enumerate(groups) if on_gpu(g) == gpu) for gpu in free}
         running: dict[Any, tuple[Any, int, str | None]] = {}
@@ -59,9 +58,9 @@ class Local:
             while running or any(waiting.values()):
                 for gpu, queue in waiting.items():
                     while queue and free[gpu]:
-                        index, slot, pipe = queue.popleft(), free[gpu].pop(), context.Pipe(False)
+                        index, slot, pipe = queue.popleft(), free[gpu].pop(), Pipe(False)
                         arguments = groups[index], store, slot, fractions, index, pipe[1]
-                        process = context.Process(target=_work, args=arguments)
+                        process = _context(gpu).Process(target=_work, args=arguments)
                         process.start()
                         pipe[1].close()
                         running[pipe[0]] = process, index, slot
@@ -77,6 +76,15 @@ class Local:
                 process.kill()
                 process.join()
         return failures
+
+
+def _context(gpu: bool) -> Any:
+    """CUDA cannot survive a fork, and some import may have woken it. So GPU jobs fork from a server
+    that has imported torch alone."""
+    if sys.platform != "linux":
+        return multiprocessing.get_context("spawn")
+    multiprocessing.set_forkserver_preload(["torch"])
+    return multiprocessing.get_context("forkserver" if gpu else "fork")
 
 
 def _answer(pipe: Any, group: Group) -> list[str]:
