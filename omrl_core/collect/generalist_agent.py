@@ -35,6 +35,7 @@ class Settings:
     pessimism: Fraction = 0.5  # 0 is the critics' mean, and 1 their minimum
     reward_scale: Positive = 0.1
     bonus: float = 0.0  # added to each step's reward in training
+    action_cost: Weight = 0.0  # and minus this times ‖a‖²
     facing: Weight = 0.0  # and this times the cosine between the robot's front and its goal
     first_entropy: float = -0.3  # the target per action, which moves evenly to `last_entropy`
     last_entropy: float = -1.0

@@ -110,7 +110,8 @@ def transitions(episodes: Episodes, view: View, settings: Settings) -> Array:
     """One row for each step, as `Agent.update` reads them. A time limit still bootstraps."""
     inputs, valid = view.inputs(episodes.obs), episodes.valid
     last = np.arange(valid.shape[1]) == episodes.lengths[:, None] - 1
-    rewards = episodes.rewards + settings.bonus
+    costs = settings.action_cost * np.square(episodes.actions).sum(-1)
+    rewards = episodes.rewards + settings.bonus - costs
     if settings.facing:  # from the root's quaternion, as `Heading.view` turns it
         rewards = rewards + settings.facing * (1 - 2 * np.square(inputs[:, 1:, 3:5]).sum(-1))
     reached, weight, returns = look_ahead(rewards, last, settings.lookahead, settings.discount)

@@ -77,7 +77,9 @@ def test_walker_is_told_its_masses_and_sliding_frictions():
 def test_transitions_hold_n_step_returns_and_only_falls_stop_them(name):
     order = order_for(name, [0])
     run, view = uniform_round(order, "test", 0).episodes, order.family.view(order.tasks)
-    how = Settings(discount=0.9, lookahead=3, bonus=2, facing=0.5 * (name != "cheetah-dir"))
+    how = Settings(
+        discount=0.9, lookahead=3, bonus=2, action_cost=0.1, facing=0.5 * (name != "cheetah-dir")
+    )
     episode, seen, size = run[0], view.inputs(run.obs)[0], view.size
     assert episode.terminated == (name != "cheetah-dir")
     front = Rotation.from_quat(seen[: episode.lengths + 1, 1:5], scalar_first=True).apply([1, 0, 0])
@@ -86,7 +88,13 @@ def test_transitions_hold_n_step_returns_and_only_falls_stop_them(name):
     for start, row in enumerate(rows):
         stop = min(start + 3, episode.lengths)
         earned = sum(
-            0.9 ** (t - start) * (episode.rewards[t] + 2 + how.facing * front[t + 1, 0])
+            0.9 ** (t - start)
+            * (
+                episode.rewards[t]
+                + 2
+                - 0.1 * sum(episode.actions[t] ** 2)
+                + how.facing * front[t + 1, 0]
+            )
             for t in range(start, stop)
         )
         discount = 0 if episode.terminated and stop == episode.lengths else 0.9 ** (stop - start)
