@@ -36,12 +36,13 @@ def run() -> list[Path]:
         raise OmrlError(f"{PLAN} is missing. Run `dvc repro` in the workspace's root.")
     plan = json.loads(PLAN.read_text(encoding="utf-8"))
     study = Study(gather(plan), options.parse(plan.get("report")))
-    sweep = Sweep.read(RANKING, plan["sweep"]) if plan.get("sweep") else Sweep()
+    sweep = Sweep.of(study.results.records)
     draft = REPORTS / ".staged-report"
     shutil.rmtree(draft, ignore_errors=True)  # a killed run's
     draft.mkdir(parents=True)
     try:
-        build.write(study, draft, sweep)
+        build.write(study, draft)
+        sweep.save(draft / "sweep.csv")
         outputs = [REPORTS / path.name for path in draft.iterdir()]
         for output in outputs:
             if output.is_dir():
@@ -73,7 +74,8 @@ def gather(plan: dict[str, Any]) -> Results:
     found |= _training_logs(plan)
     sides = {kind: typed(found[kind], layout.columns) for kind, layout in SIDE_FILES.items()}
     seconds = float(sides["costs"]["seconds"].sum())
-    return replace(Results.of(scores, sides), records=[_record(plan, seconds)])
+    sweep = Sweep.read(RANKING, plan["sweep"]) if plan.get("sweep") else Sweep()
+    return replace(Results.of(scores, sides), records=[_record(plan, seconds) | sweep.stored()])
 
 
 def _written(path: Path) -> bool:

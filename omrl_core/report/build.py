@@ -81,13 +81,13 @@ def summary(study: Study) -> str:
     return "\n\n".join(blocks) + "\n"
 
 
-def write(study: Study, folder: Path, sweep: Sweep | None = None) -> None:
+def write(study: Study, folder: Path) -> None:
     """Write the whole report to an empty folder."""
     for name in ("tables", "figures"):
         (folder / name).mkdir(parents=True)
     adaptation = Adaptation(study, Palette({s: study.algo[s] for s in study.every_series}))
     with matplotlib.style.context(STYLE, after_reset=True):
-        sections, families = _sections(adaptation, sweep or Sweep(), folder / "figures")
+        sections, families = _sections(adaptation, folder / "figures")
 
     every_table = [table for section in sections for table in section.tables]
     pictures = [picture for section in sections + families for picture in section.pictures]
@@ -103,15 +103,11 @@ def write(study: Study, folder: Path, sweep: Sweep | None = None) -> None:
     for name, text in texts.items():
         (folder / name).write_text(text, encoding="utf-8", newline="\n")
     study.results.save(folder)
-    if sweep:
-        sweep.save(folder / "sweep.csv")
     tracking.write(study, adaptation.curves, folder)
     outputs.write_manifest(folder)
 
 
-def _sections(
-    adaptation: Adaptation, sweep: Sweep, folder: Path
-) -> tuple[list[Section], list[Section]]:
+def _sections(adaptation: Adaptation, folder: Path) -> tuple[list[Section], list[Section]]:
     """The page's general sections and those of the families. Saves each figure in `folder`."""
     study, palette = adaptation.study, adaptation.palette
     training, embeddings = Training(study, palette), Embeddings(study)
@@ -128,7 +124,7 @@ def _sections(
     sections["Aggregates"].pictures = saved(summary_figures.charts(study, palette))
     for title, charts in papers.charts(adaptation, training).items():
         sections[title].pictures = saved(charts)
-    if sweep.settings:
+    if (sweep := Sweep.of(study.results.records)).settings:
         ranking = sweep.table(study.options).explained()
         sections["Sweep"] = Section("Sweep", [ranking], saved(sweep.charts(study.options, palette)))
 

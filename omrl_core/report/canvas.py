@@ -76,8 +76,8 @@ def grid(
     *,
     columns: int = 3,
     size: tuple[float, float] | None = None,
-    left: float = 0.62,
-    gaps: tuple[float, float] = (0.7, 0.8),
+    left: float = 0.72,
+    gaps: tuple[float, float] = (0.78, 0.8),
     right: float = 0.15,
     bottom: float = 0.5,
 ) -> tuple[Figure, list[Axes]]:

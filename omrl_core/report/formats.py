@@ -68,7 +68,9 @@ def _name(known: Container[str], needed: bool = True) -> Callable[[str], str]:
     """Built-in names take their one spelling, and the user's own stay as typed."""
 
     def tidy(cell: str) -> str:
-        if (cell or needed) and not is_name(cell):
+        if needed and not cell:
+            raise ValueError("but must be a name. Fill it in, or remove a line that is no result.")
+        if cell and not is_name(cell):
             raise ValueError(f"but a name has 1 to {MAX_NAME} printable characters.")
         return spelling(cell) if spelling(cell) in known else cell
 

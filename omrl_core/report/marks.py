@@ -84,18 +84,23 @@ class Marks:
 
     def caption(self, *sentences: str) -> str:
         own = [text for text in (BANDS, BARS, WIDE, CUT, OVERLAID, OFF) if text in self._drawn]
+        if own[:2] == [BANDS, BARS]:
+            own[:2] = [BANDS.replace("Bands", "Bands and bars")]
         return " ".join([*filter(None, sentences), *own])
 
     def _window(
         self, bands: Sequence[Band], reach: float, drop: bool = True
     ) -> tuple[float, float, set[int]]:
-        """The axis follows the means. Intervals widen it by at most `reach` of their spread."""
+        """The axis follows the means. Intervals widen it by about `reach` of their spread."""
         off = stragglers([band.value for band in bands]) if drop else set()
         kept = [band for place, band in enumerate(bands) if place not in off]
         means = np.concatenate([band.value for band in kept])
         ends = np.concatenate([means, *(x for band in kept for x in (band.low, band.high))])
         low, high = np.nanmin(ends), np.nanmax(ends)
-        if room := reach * np.ptp(means):
+        room, widths = reach * np.ptp(means), np.concatenate([b.high - b.low for b in kept])
+        if reach >= 0.5 and np.isfinite(widths).any():  # single estimates show a typical one whole
+            room = max(room, 0.55 * np.nanmedian(widths))
+        if room:
             if low < means.min() - room or high > means.max() + room:
                 self._drawn.add(CUT)
             low, high = max(low, means.min() - room), min(high, means.max() + room)
@@ -174,7 +179,7 @@ class Marks:
         ):
             (x, band), look = (curves[name].x, curves[name].band), self.palette(name)
             apart = max(1, len(x) // 5, min(len(curves), len(x) // 2))
-            look["markevery"] = place % apart, apart
+            look["markevery"] = place * max(1, apart // len(curves)) % apart, apart
             if any(turn for turn, _ in segments):
                 self._drawn.add(OVERLAID)
                 _in_turns(panel, curves[name], segments, look["color"])

@@ -13,7 +13,7 @@ from omrl_core.report.algorithms import COLOURS, CONTROLS, SPARE_COLOURS
 from omrl_core.report.statistics import Array
 
 APART = 0.12  # in Oklab, where about 0.02 can just be seen
-_MARKERS = "osD^vPX<>ph*"
+_MARKERS = "osD^vPX<>"
 # From linear RGB to Oklab (Ottosson, 2020), either side of a cube root.
 _CONES = np.array([[0.4122, 0.5363, 0.0514], [0.2119, 0.6807, 0.1074], [0.0883, 0.2817, 0.6300]])
 _LAB = np.array([[0.2105, 0.7936, -0.0041], [1.9780, -2.4286, 0.4506], [0.0259, 0.7828, -0.8087]])

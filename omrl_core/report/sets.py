@@ -76,7 +76,7 @@ def charts(study: Study, palette: Palette) -> Iterator[Chart]:
     title, names, notes = _about(study, blocks)
     shown = [name for name in study.series if any(name in block.series for block in blocks)]
     legend = {name: palette.handle(name, linestyle="") for name in shown}
-    figure, panels = grid([block.title for block in blocks], legend, gaps=(0.7, 0.6), bottom=0.3)
+    figure, panels = grid([block.title for block in blocks], legend, gaps=(0.78, 0.6), bottom=0.3)
     marks = Marks(palette)
     for panel, block in zip(panels, blocks, strict=True):
         sets = [block.estimates(own) for own in study.sets.values()]

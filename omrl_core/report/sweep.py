@@ -1,8 +1,9 @@
 """A sweep's settings, as the pipeline ranked them on validation tasks."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -27,7 +28,7 @@ class Setting:
     rank: int
     learner: str
     algo: str
-    values: tuple[str, ...]  # of the swept keys; empty where a key does not concern the learner
+    values: Sequence[str]  # of the swept keys; empty where a key does not concern the learner
     metric: str
     mean: Estimate | None  # none if a run diverged
 
@@ -55,6 +56,20 @@ class Sweep:
                     Setting(int(str(rank)), str(learner), str(algo), texts, metric, mean)
                 )
         return cls(keys, settings)
+
+    def stored(self) -> dict[str, Any]:
+        """What run.json keeps of it, so that a record can show it again."""
+        return {"sweep": asdict(self)} if self.settings else {}
+
+    @classmethod
+    def of(cls, records: Sequence[Mapping[str, Any]]) -> "Sweep":
+        """That of the last run that had one."""
+        found: dict = next((record["sweep"] for record in records[::-1] if "sweep" in record), {})
+        settings = [
+            Setting(**own | {"mean": own["mean"] and Estimate(**own["mean"])})
+            for own in found.get("settings", [])
+        ]
+        return cls(found.get("keys", ()), settings)
 
     def save(self, path: Path) -> None:
         rows = [

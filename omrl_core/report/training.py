@@ -57,7 +57,7 @@ class Training:
         found = {c: {s: x for s in series if (x := curves.mean([c], s, metric))} for c in cells}
         panels = {self.study.title(cell): own for cell, own in found.items() if own}
         if panels:
-            yield self._drawn(about, panels, series, _LABELS[metric], left=0.7, gaps=(0.78, 0.8))
+            yield self._drawn(about, panels, series, _LABELS[metric])
 
     def _of_losses(self, cell: Cell) -> Iterator[Chart]:
         """A panel for each loss, and a line for each learner that has it."""

@@ -70,6 +70,7 @@ def odd(tmp_path_factory):
     return folder / "out"
 
 
+@pytest.mark.slow
 def test_the_stage_writes_every_output_in_every_form(reports):
     assert sorted(path.name for path in reports.iterdir()) == OUTPUTS.split()
     figures = {path.stem for path in reports.glob("figures/*.png")}
@@ -84,6 +85,7 @@ def test_the_stage_writes_every_output_in_every_form(reports):
     assert tables[0] == tables[1] == tables[2] - {"all"}
 
 
+@pytest.mark.slow
 def test_the_headline_is_the_mean_of_the_last_episodes(reports):
     episodes = [r for r in read_csv(reports / "adaptation.csv") if r["algo"] == "gcc"]
     last = [r for r in episodes if r["episode"] == "20"]
@@ -98,6 +100,7 @@ def test_the_headline_is_the_mean_of_the_last_episodes(reports):
     assert point | {"episode": "20"} in read_csv(reports / "plots/adaptation.csv")
 
 
+@pytest.mark.slow
 def test_a_shared_learner_is_timed_once(reports):
     costs = [json.loads(path.read_text()) for path in reports.parent.rglob("cost.json")]
     record = json.loads((reports / "details/run.json").read_text())
@@ -105,6 +108,7 @@ def test_a_shared_learner_is_timed_once(reports):
     assert {"python", "numpy"} <= set(record["versions"])
 
 
+@pytest.mark.slow
 def test_figures_draw_the_stored_values_in_each_algorithms_colour(reports):
     study = Study(load([reports / "scores.csv"]))
     palette = Palette(study.algo)
@@ -188,6 +192,7 @@ def test_many_families_share_sheets(tmp_path, monkeypatch, quickly):
     assert set(re.findall('href="#(.*?)"', page)) <= set(anchors)
 
 
+@pytest.mark.slow
 def test_a_record_regenerates_every_table_and_figure(reports, tmp_path, monkeypatch, quickly):
     shutil.copytree(reports, tmp_path / "reports")
     monkeypatch.chdir(tmp_path)
@@ -275,12 +280,17 @@ def test_a_sweep_is_ranked_in_a_file_a_figure_and_the_terminal(
     assert 'id="figure-sweep"' in (tmp_path / "reports/index.html").read_text()
     printed = capsys.readouterr().out
     assert printed.index("held-out") < printed.index("0.90 ±0.25") < printed.index("latent: 20")
+    omrl("record")
+    omrl("report", "reports/recorded/quick", "--out", "again")
+    assert contents(tmp_path / "again/tables") == contents(tmp_path / "reports/tables")
 
 
+@pytest.mark.slow
 def test_without_a_sweep_its_file_is_a_header(reports):
     assert (reports / "sweep.csv").read_text() == "rank,learner,algo,metric,mean,low,high\n"
 
 
+@pytest.mark.slow
 def test_the_losses_drawn_are_the_seeds_mean(reports):
     study = Study(load([reports / "scores.csv"]))
     *_, chart = Training(study, Palette(study.algo)).of_families(study.cells, "point-robot")
@@ -339,6 +349,7 @@ def test_a_manifest_cannot_remove_files_outside_its_folder(tmp_path):
     assert precious.exists()
 
 
+@pytest.mark.slow
 def test_names_stay_text(odd):
     for path in odd.rglob("*.csv"):
         cells = [cell for r in read_csv(path) for cell in (*r, *r.values())]
@@ -365,6 +376,7 @@ def compiled(source, folder):
 
 
 @pytest.mark.needs("pdflatex")
+@pytest.mark.slow
 def test_the_latex_compiles_and_fits_the_page(reports, odd, tmp_path):
     rows = [[f"row {i}", *[Estimate(-1234.5, -1300, -1200)] * 20] for i in range(70)]
     huge = Table("huge", "Huge", ["Name", *(f"a_{i} (published)" for i in range(20))], rows)
@@ -398,6 +410,7 @@ PROBE = """<script>addEventListener("load", () => {
 
 
 @pytest.mark.needs("chromium")
+@pytest.mark.slow
 def test_the_page_stands_alone_and_sorts_in_a_browser(odd, tmp_path):
     page = (odd / "index.html").read_text()
     assert not re.search(r"https?:|@import|url\(", page)
@@ -421,6 +434,7 @@ def test_the_page_stands_alone_and_sorts_in_a_browser(odd, tmp_path):
     assert (set(seen["images"]), seen["fetched"]) == ({True}, 0)
 
 
+@pytest.mark.slow
 def test_the_page_states_what_was_run(reports):
     page = (reports / "index.html").read_text()
     facts = dict(re.findall("<dt>(.*?)</dt><dd>(.*?)</dd>", page))
