@@ -126,7 +126,7 @@ def refuse_unsaved(agent: Agent) -> None:
                 value, int | float | np.ndarray | np.number | Tensor
             ):
                 held = value.detach().cpu() if isinstance(value, Tensor) else value
-                if not np.array_equal(held, getattr(rebuilt.get(path), name, None)):
+                if not np.array_equal(held, getattr(rebuilt.get(path), name, np.nan)):
                     raise OmrlError(
                         f"{type(agent).__name__}'s {f'{path}.{name}'.lstrip('.')} would be lost "
                         "from its checkpoint. Make it an argument or a buffer of the agent, or "

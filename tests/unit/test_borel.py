@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pytest
 import torch
 from pytest import approx
 from torch.distributions import Normal, kl_divergence
