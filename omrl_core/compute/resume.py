@@ -6,9 +6,7 @@ from pathlib import Path
 
 from torch import Tensor
 
-from omrl_core.compute.tensors import detached as detached
-from omrl_core.compute.tensors import load_file, save_file
-from omrl_core.compute.tensors import section as section
+from omrl_core.compute.tensors import detached, load_file, save_file
 from omrl_core.files import staged
 
 
