@@ -35,6 +35,9 @@ def _blocks(study: Study) -> list[Block]:
     sets = study.sets.values()
     cells = [c for c in study.cells if sum(c in own.cells for own in sets) > 1]
 
+    def series(cell: Cell) -> list[str]:
+        return [s for s in study.every_series if any(s in own.series_in(cell) for own in sets)]
+
     def metric(cell: Cell) -> str:
         scored = all(own.comparisons([cell]) for own in sets if cell in own.cells)
         return "score" if scored and study.metric(cell) != "success" else study.metric(cell)
@@ -45,7 +48,7 @@ def _blocks(study: Study) -> list[Block]:
         for c in study.comparisons([cell for cell in own if cell in cells])
         if len(c.cells) > 1
     ]
-    return blocks + [Block(study.title(c), [c], study.series_in(c), metric(c)) for c in cells]
+    return blocks + [Block(study.title(c), [c], series(c), metric(c)) for c in cells]
 
 
 def _about(study: Study, blocks: list[Block]) -> tuple[str, list[str], list[str]]:
@@ -74,7 +77,7 @@ def charts(study: Study, palette: Palette) -> Iterator[Chart]:
     if not (blocks := _blocks(study)[:MOST_PANELS]):
         return
     title, names, notes = _about(study, blocks)
-    shown = [name for name in study.series if any(name in block.series for block in blocks)]
+    shown = [name for name in study.every_series if any(name in block.series for block in blocks)]
     legend = {name: palette.handle(name, linestyle="") for name in shown}
     figure, panels = grid([block.title for block in blocks], legend, gaps=(0.78, 0.6), bottom=0.3)
     marks = Marks(palette)

@@ -191,6 +191,11 @@ def test_sets_of_tasks_are_kept_apart_and_shown_side_by_side(tmp_path):
     assert not [name for name in report.tables if name.startswith("gcc")]  # other test tasks
 
 
+def test_an_algorithm_scored_on_one_set_alone_has_its_row(tmp_path):
+    rows = Report(tmp_path, [row(), row(algo="mine", score=0.3, split="ood-far")]).rows("sets")
+    assert [(own["In range"], own["OOD far"]) for own in rows] == [("0.5", ""), ("", "0.3")]
+
+
 def test_budgets_and_contexts_stand_side_by_side_with_their_sizes(tmp_path):
     given = [("gcc", "online", n, 20 * (n - 1)) for n in (10, 2, 5)]
     given += [("focal", "offline", 1, 20), ("macaw", "offline", 1, 256), ("z", "zero-shot", 1, 0)]
