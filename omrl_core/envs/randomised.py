@@ -74,6 +74,10 @@ class HopperParam(Randomised):
     xml = "hopper.xml"
     varied = ("body_mass", 1.5), ("body_inertia", 1.5), ("dof_damping", 1.3), ("geom_friction", 1.5)
 
+    def healthy(self, obs: Array) -> Array:
+        """On its foot. One that has toppled can only drag itself along."""
+        return (obs[..., 1] > 0.7) & (np.abs(obs[..., 2]) < 0.6)
+
 
 class WalkerParam(Randomised):
     spec = Spec(obs=18, act=6, horizon=200)
@@ -85,3 +89,7 @@ class WalkerParam(Randomised):
 
     def fallen(self, obs: Array) -> Array:
         return obs[:, 1] <= 0.5
+
+    def healthy(self, obs: Array) -> Array:
+        """Upright. A walker that may crouch settles for a slow shuffle."""
+        return (obs[..., 1] > 0.9) & (np.abs(obs[..., 2]) < 1)
