@@ -12,23 +12,23 @@ from ruamel.yaml import YAML
 
 ROOT = Path(__file__).parents[1]
 COPIED = [
-    *("omrl_core", "pipeline", "lab", "params.yaml", "dvc.yaml"),
+    *("omrl_core", "pipeline", "lab", "params.yaml", "dvc.yaml", "requirements.lock"),
     *(".gitignore", ".dvcignore", ".dvc/config", ".dvc/.gitignore", ".dvc/plots"),
     "data/imported/README.md",
 ]
 
 
 class Workspace:
-    def __init__(self, path, keep=None, **params):
+    def __init__(self, path, keep=None, source=ROOT, **params):
         """`keep` lists the algorithms to leave in params.yaml, and selects them."""
         self.path = path
         for name in COPIED:
             (path / name).parent.mkdir(parents=True, exist_ok=True)
-            if (ROOT / name).is_dir():
+            if (source / name).is_dir():
                 junk = shutil.ignore_patterns("__pycache__")
-                shutil.copytree(ROOT / name, path / name, symlinks=True, ignore=junk)
+                shutil.copytree(source / name, path / name, symlinks=True, ignore=junk)
             else:
-                shutil.copy(ROOT / name, path / name)
+                shutil.copy(source / name, path / name)
         self.env = {k: v for k, v in os.environ.items() if not re.match("MINARI|OMRL|DVC", k)} | {
             "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
             "DVC_SITE_CACHE_DIR": str(path / ".dvc/tmp/site"),

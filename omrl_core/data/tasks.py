@@ -44,12 +44,12 @@ def identities(meta: Meta) -> Array:
 
 
 def two_repeated(meta: Meta) -> bool:
-    """Whether its tasks are repeats of just two, as in `cheetah-dir`.
+    """Whether its tasks are repeats of no more than two, as in `cheetah-dir`.
 
     Such a dataset tests whether a method tells the two apart, which needs both in training.
     """
     found = identities(meta)
-    return len(set(found)) == 2 < len(found)
+    return len(set(found)) <= min(2, len(found) - 1)
 
 
 def among(tasks: Sequence[Task], others: Sequence[Task]) -> Array:

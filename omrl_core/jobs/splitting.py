@@ -10,7 +10,6 @@ from omrl_core import names
 from omrl_core.collect.orders import usual_test_tasks
 from omrl_core.data.dataset import Meta
 from omrl_core.data.splits import LISTED, Splitter, share_of
-from omrl_core.data.tasks import identities
 from omrl_core.errors import OmrlError, unknown
 from omrl_core.presets.tags import Tags
 from omrl_core.resolve import Count, Natural, checked
@@ -52,8 +51,6 @@ def benchmark_sets(meta: Meta, tags: Tags | None = None) -> list[str] | None:
     if not (meta.environment and meta.tasks and len(meta.tasks) > 1):
         return None
     tags = tags or Tags.of(names.family(meta.environment), meta.quality, "fast", "gcc")
-    if not identities(meta).any():
-        return None
     return splitter(tags, len(meta.tasks), meta.provenance.get("task_seed", 0)).sides(meta)
 
 

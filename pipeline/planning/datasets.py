@@ -131,7 +131,7 @@ class Datasets:
         tasks = orders.collection(tags, self._changes)["tasks"]
         id = ids.dataset_id(family.name, quality + suffix, orders.version(tags, self._changes))
         splitter = self._splitter(tags, tasks, task_seed)
-        if splitter.how != "random":  # only then can the tasks themselves make it fail
+        if splitter.how != "random" or family.group != "metaworld":  # slow to draw, and all differ
             vectors = family.tasks(tasks, task_seed).tolist()
             meta = Meta(family.name, quality, 0, list(range(tasks)), environment, vectors)
             dividing.assign(meta, splitter, families)

@@ -40,7 +40,7 @@ def test_the_commands_and_the_python_api(tmp_path):
     space.run("bash", "-ec", new_algorithm)
     assert set(space.scores().algo) == {"retro-gcc"}
     script = "\n".join(blocks("python", "python")) + "\nprint(truncated, online.returns.shape)"
-    assert space.run("python", "-c", script).endswith("True (1, 20)\n")
+    assert space.run("python", "-c", script).endswith("True (2, 20)\n")
 
 
 @pytest.mark.slow
@@ -99,7 +99,8 @@ def test_the_examples_on_datasets_families_reports_and_extending(tmp_path):
 
     space.run("bash", "-ec", "omrl dataset export omrl/point-robot/expert-v0 all --format d4rl")
     (tmp_path / "runs").mkdir()
-    for name, path in zip(("left", "right"), sorted(tmp_path.glob("all/*")), strict=False):
+    right, *_, left = sorted(tmp_path.glob("all/*.hdf5"))
+    for name, path in {"left": left, "right": right}.items():
         path.rename(tmp_path / f"runs/{name}.hdf5")
     (tmp_path / "goals.csv").write_text(*blocks("datasets", "csv"))
     space.run("bash", "-ec", importing)
