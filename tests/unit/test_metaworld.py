@@ -130,7 +130,8 @@ def test_scripted_data_ignores_sharding_and_replays_in_gymnasium():
     alone = scripted(order_for("reach", [1], episodes=2))["expert"]
     for name, array in alone.arrays().items():
         assert_array_equal(array, together.subset([1]).arrays()[name])
-    assert alone.meta.provenance == together.meta.provenance
+    measured = {"action_noise": pytest.approx(0.1, abs=0.005)}  # in each part's own episodes
+    assert alone.meta.provenance == together.meta.provenance | measured
     assert not np.array_equal(alone.actions[:500], alone.actions[500:])
     assert 0.08 < alone.actions[:, 3].std() < 0.12  # the script leaves the gripper at 0
 
