@@ -3,13 +3,20 @@
 import gc
 import os
 import sys
+from pathlib import Path
 
 from omrl_core.errors import OmrlError
 
 from .running.job import ONE_THREAD
 
 
-def main(stage: str) -> None:
+def main(words: list[str]) -> None:
+    if Path("dvc.yaml").is_file() and b"pipeline train ${key}" in Path("dvc.yaml").read_bytes():
+        raise OmrlError(
+            "dvc.yaml has a stage for each learner, as before version 0.5.0. Run `omrl init NEW`, "
+            "and copy NEW/dvc.yaml and NEW/.dvc/config here. Your params.yaml can stay."
+        )
+    stage = " ".join(words)
     os.environ.update(ONE_THREAD)  # before NumPy or torch loads
     if stage == "plan":
         from .planning.plan import run as plan
@@ -28,7 +35,7 @@ def main(stage: str) -> None:
 if __name__ == "__main__":
     gc.set_threshold(100_000)  # importing torch spends a fifth of its time in the collector
     try:
-        main(*sys.argv[1:])
+        main(sys.argv[1:])
     except (OmrlError, OSError) as error:
         sys.exit(f"omrl: {error}")
     except KeyboardInterrupt:

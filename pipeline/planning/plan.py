@@ -53,11 +53,6 @@ def run() -> None:
 def prepared() -> tuple[Params, Schedule]:
     """The selection and its jobs, with whatever `dvc pull` has brought taken into account."""
     params = read()
-    if Path("dvc.yaml").is_file() and b"pipeline train ${key}" in Path("dvc.yaml").read_bytes():
-        raise OmrlError(
-            "dvc.yaml has a stage for each learner, as before version 0.5.0. Run `omrl init NEW`, "
-            "and copy NEW/dvc.yaml and NEW/.dvc/config here. Your params.yaml can stay."
-        )
     brought.restore()
     receipts.adopt(Store())
     return params, schedule(params)

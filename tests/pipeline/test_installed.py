@@ -43,6 +43,13 @@ def test_an_installed_package_runs_and_an_upgrade_reruns_what_it_changes(tmp_pat
     assert jobs_run(space.run("dvc", "repro")) == {"evaluate": 1}
 
 
+def test_a_workspace_with_a_stage_for_each_learner_is_given_the_upgrade_step(tmp_path):
+    space = Workspace(tmp_path)
+    stages = tmp_path / "dvc.yaml"
+    stages.write_text(stages.read_text().replace("pipeline train", "pipeline train ${key}"))
+    assert "copy NEW/dvc.yaml" in space.stage("plan", ok=False)
+
+
 def test_make_repro_needs_no_repository_and_no_git_identity(tmp_path):
     space = Workspace(tmp_path / "archivé 1", ["gcc"])
     shutil.rmtree(space.path / ".git")
