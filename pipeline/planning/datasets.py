@@ -4,6 +4,8 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from omrl_core import names
 from omrl_core.collect import orders
 from omrl_core.data import compatible, header, ids
@@ -132,7 +134,7 @@ class Datasets:
         id = ids.dataset_id(family.name, quality + suffix, orders.version(tags, self._changes))
         splitter = self._splitter(tags, tasks, task_seed)
         if splitter.how != "random" or family.group != "metaworld":  # slow to draw, and all differ
-            vectors = family.tasks(tasks, task_seed).tolist()
+            vectors = np.asarray(family.tasks(tasks, task_seed), float).tolist()
             meta = Meta(family.name, quality, 0, list(range(tasks)), environment, vectors)
             dividing.assign(meta, splitter, families)
 

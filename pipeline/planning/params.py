@@ -41,9 +41,9 @@ _TOP: dict[str, tuple[Any, Any]] = {  # each key's type and default
     "collect": (Section, {}),
     "train": (Section, {}),
     "evaluate": (Section, {}),
-    "sweep": (dict[str, Section], {}),
+    "sweep": (Section, {}),
     "report": (Section, {}),
-    "learners": (dict[str, Section], {}),
+    "learners": (dict[str, Section | None], {}),
     "algos": (dict[str, Section], {}),
     "suites": (dict[str, Section], {}),
 }
@@ -144,7 +144,13 @@ def read(path: Path = Path("params.yaml")) -> Params:
                 )
     for section in ("learners", "algos", "suites"):
         _refuse_twins(section, {name: names.canonical(name) for name in top[section]})
+    top["learners"] = {name: entry or {} for name, entry in top["learners"].items()}
     for name, algo in top["algos"].items():
+        if ":" in str(algo.get("learner")):
+            raise OmrlError(
+                f"algos.{name}.learner: give the name of an entry of `learners`, and put the class "
+                f"there, as in `{name}: {{learner: {algo['learner']}}}`."
+            )
         known = [*recipes.learners(), *top["learners"]]
         algo["learner"] = pick(f"algos.{name}.learner", str(algo.get("learner")), known)
         if "rule" not in algo:

@@ -17,7 +17,6 @@ import omrl_core
 from omrl_core import names
 from omrl_core.compute.device import choose
 from omrl_core.data import ids
-from omrl_core.errors import OmrlError
 from omrl_core.files import sha256
 from omrl_core.presets import recipes
 from omrl_core.presets.tags import Tags

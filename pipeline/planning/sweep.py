@@ -29,6 +29,11 @@ def axes(params: Params) -> dict[str, Axes]:
     found: dict[str, Axes] = defaultdict(dict)
     for name, entry in params.top["sweep"].items():
         where = f"sweep.{name}"
+        if not isinstance(entry, dict):
+            raise OmrlError(
+                f"{where}: give each entry a name of its own, as in "
+                "`sweep: {latent: {key: learners.focal.encoder.latent, values: [2, 20]}}`."
+            )
         for field in entry.keys() - {"key", "values"}:
             raise unknown(where, field, ["key", "values"])
         match = re.fullmatch(r"(learners|algos)\.([^.]+)\.(.+)", str(entry.get("key")).strip())

@@ -208,6 +208,8 @@ def test_any_spelling_of_a_list_of_names(chosen, separator, spell):
     ({"family": "lab.mine:Reach"}, "'reach' and 'lab.mine:Reach' would both be called"),
     ({"family": "Pendulum-v1"}, "Pendulum-v1 is a Gymnasium environment.*GymFamily"),
     ({"algos": {"mine": {"learner": "focal"}}}, "algos.mine: it has no `rule`"),
+    ({"algos": {"gcc": {"learner": "lab.gru:Gru"}}}, "put the class there, as in `gcc: {learner"),
+    ({"sweep": {"key": "learners.focal.batch"}}, "sweep.key: give each entry a name"),
     ({"data_seed": "all"}, "data_seed: 'all' is not valid. Give a number from 0, or `each`"),
     ({"evaluate": {"episodes": "2+five"}}, "evaluate.episodes: 'five' is not valid"),
     ({"split": "ood", "family": "reach"}, "split: reach has no order"),
