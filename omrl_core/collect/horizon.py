@@ -23,4 +23,4 @@ def for_horizon(tags: Tags) -> Settings:
         "updates_per_iteration": horizon // 2,
     }
     episodes = min(45, max(10, KEPT_STEPS // horizon))
-    return merge(builtin("collect")["long"], {"episodes": episodes, "sac": sac})
+    return merge(builtin("collect")["long horizon"], {"episodes": episodes, "sac": sac})

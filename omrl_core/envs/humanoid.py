@@ -34,6 +34,10 @@ class HumanoidDir(Heading):
         mass, bodies = self.model.body_mass, tracked.reshape(len(tracked), -1, 3)
         return (mass[:, None] * bodies[..., :2]).sum(1) / mass.sum()
 
+    def healthy(self, obs: Array) -> Array:
+        """Clear of the height at which `humanoid-dir-pearl` ends."""
+        return obs[..., 0] > 1.05
+
     def bonus(self, forces: Array) -> Array:
         return self.alive_bonus - np.minimum(5e-7 * np.square(forces).sum(-1), 10)
 

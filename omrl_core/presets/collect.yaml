@@ -26,7 +26,7 @@ fast point: &point
   shared-sac: {<<: *quick, width: 64, batch: 256, lr: 3.0e-3, anneal: true, cooling: 0.1}
 fast custom: *point
 # A user's family with a horizon over 30. collect/horizon.py adds what follows from the horizon.
-long:
+long horizon:
   tasks: 40
   test_tasks: 10
   shard: 20
@@ -121,10 +121,38 @@ fast humanoid-dir: &humanoid  # slow to simulate, and an observation has 376 ent
 fast humanoid-dir-pearl: *humanoid
 fast cheetah-vel expert: &shared {collector: shared-sac}
 fast cheetah-vel medium: *shared
-fast cheetah-dir expert: *shared
-fast cheetah-dir medium: *shared
 fast cheetah-vel mixed: *shared
-fast cheetah-dir mixed: *shared
+fast cheetah-dir expert: &stored {collector: stored}
+fast cheetah-dir medium: *stored
+fast cheetah-dir mixed: *stored
+fast walker-param expert: *stored
+fast walker-param medium: *stored
+fast walker-param mixed: *stored
+
+# How `generalist` trains each robot. Without `policies`, these have not been run to the end.
+# `policies` are in collect/policies. Changing them changes the data: raise `version` in stored.py.
+cheetah-dir:
+  stored: {policies: [cheetah-dir-101, cheetah-dir-102]}
+  generalist: {updates: 80000, steps_per_update: 6, policy_lr: 1.0e-3, capacity: 200000}
+cheetah-vel:
+  generalist:
+    {updates: 500000, steps_per_update: 6, policy_lr: 1.0e-3, discount: 0.95, reward_scale: 0.3,
+     first_entropy: -0.5, last_entropy: -2.5}
+walker-param:
+  stored: {policies: [walker-param-101, walker-param-102]}
+  generalist: &walker
+    {updates: 180000, discount: 0.985, lookahead: 5, action_cost: 0.1, bonus: -0.3,
+     last_entropy: -1.2, capacity: 250000}
+hopper-param:
+  generalist: {<<: *walker, updates: 500000, bonus: 0.7}
+ant-dir-pearl:
+  generalist: &runner {updates: 1000000, facing: 1.5, first_entropy: -0.5, last_entropy: -1.5}
+ant-dir: {generalist: {<<: *runner, bonus: 1, action_cost: 0.5}}
+humanoid-dir:  # a large bonus for staying up teaches it only to stand
+  generalist: &upright
+    {updates: 1000000, critic_width: 192, lookahead: 5, discount: 0.99, reward_scale: 0.2,
+     bonus: -0.75, facing: 0.25, first_entropy: -0.2}
+humanoid-dir-pearl: {generalist: {<<: *upright, bonus: -4.75}}
 
 metaworld: {reference_episodes: 1, shard: 10}
 metaworld gcc: {tasks: 50, test_tasks: 10}

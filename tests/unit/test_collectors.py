@@ -1,9 +1,11 @@
 """What a collector says of itself, a user's own, `mixed` data and action noise."""
 
+import re
 import subprocess
 import sys
 from collections import Counter
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -167,6 +169,14 @@ def test_sound_collectors_pass_the_check(name, claims):
 def test_the_check_names_each_fault(name, message):
     with pytest.raises(OmrlError, match=message):
         list(check(f"own:{name}"))
+
+
+def test_the_manuals_examples_hold(tmp_path):
+    root = Path(__file__).parents[2]
+    blocks = re.findall(r"```python\n(.*?)```", (root / "docs/families.md").read_text(), re.S)
+    assert (root / "lab/pendulum.py").read_text() in blocks
+    (tmp_path / "own.py").write_text(blocks[-1])
+    assert len(list(check("own:straight"))) == 6
 
 
 @given(st.integers(1, 500))

@@ -20,7 +20,7 @@ from omrl_core.collect.generalist import POLICY, generalist
 from omrl_core.collect.generalist_agent import Agent, Settings
 from omrl_core.collect.generalist_run import Training, transitions
 from omrl_core.collect.run import run_collector
-from omrl_core.collect.stored import stored
+from omrl_core.collect.stored import FOLDER, stored
 from omrl_core.collect.uniform import uniform_round
 from omrl_core.compute.resume import Resume
 from omrl_core.errors import OmrlError
@@ -258,3 +258,40 @@ def test_a_changed_policy_changes_the_order_and_an_unfit_one_is_refused(tmp_path
     (tmp_path / "own").unlink()
     with pytest.raises(OmrlError, match="neither a file nor"):
         planned()
+
+
+SHIPPED = {"cheetah-dir": 900, "walker-param": 450}  # floors for a few episodes
+
+
+@pytest.mark.parametrize("name", SHIPPED)
+def test_shipped_policies_run_and_their_presets_would_train_them_again(name):
+    options = orders.orders(tags(name), {})["data"][0][1]["collector"]["options"]
+    data = stored(order_for(name, list(range(12))), **options)["expert"]
+    assert data.task_returns.reshape(-1, 2).mean(0).min() > SHIPPED[name]
+    training = orders.collection(tags(name), {"collector": "generalist"})["collector"]["options"]
+    for policy in options["policies"]:
+        record = Behaviour.read(FOLDER / f"{policy}.safetensors").record
+        assert f"-S family={name} -S task_seed={policy[-3:]} " in record["command"]
+        assert len(record["commit"]) == 40 and record["settings"] == training
+
+
+def test_the_shipped_files_are_those_named_and_small():
+    files = list(FOLDER.iterdir())
+    assert {path.stem for path in files} == {f"{n}-{seed}" for n in SHIPPED for seed in (101, 102)}
+    assert sum(path.stat().st_size for path in files) < 25e6
+
+
+@pytest.mark.slow
+def test_medium_data_is_about_halfway():
+    options = orders.orders(tags("cheetah-dir"), {})["data"][0][1]["collector"]["options"]
+    order = order_for("cheetah-dir", [0, 1, 2, 3], 2)
+    made = (stored(replace(order, quality=q), **options)[q] for q in ("medium", "expert"))
+    assert 0.35 < next(made).returns.mean() / next(made).returns.mean() < 0.65
+
+
+@pytest.mark.parametrize("quality", names.QUALITIES)
+def test_data_or_a_reference_from_stored_policies_has_a_new_id(quality):
+    assert orders.version(tags("walker-param", quality), {}) == 1
+    assert orders.version(tags("walker-param", quality), {"collector": "sac"}) == 0
+    assert orders.version(tags("walker-param", quality, "paper"), {}) == 0
+    assert orders.version(tags("point-robot", quality), {}) == 0
