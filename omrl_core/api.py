@@ -82,6 +82,8 @@ def sets(
 ) -> dict[str, Dataset]:
     """The pipeline's sets of tasks, by name. `how` takes the values of the parameter `split`."""
     meta = dataset.meta
+    if meta.families and test_tasks is not None:
+        raise OmrlError(f"test_tasks: {meta.family} tests on its unseen families. Leave it out.")
     splitter = splitting.splitter(
         _tags(meta.environment, meta.quality, "fast", protocol),
         dataset.task_count,

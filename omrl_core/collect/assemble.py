@@ -6,6 +6,7 @@ from dataclasses import replace
 from omrl_core.collect.base import pooled_provenance
 from omrl_core.data.dataset import Dataset
 from omrl_core.data.splits import Splitter
+from omrl_core.envs.metaworld_names import POOLS, UNSEEN
 
 ROLES = ("data", "expert", "random")
 
@@ -25,6 +26,12 @@ def assemble(
         expert_returns=[float(value) for part in expert for value in part.task_returns],
         random_returns=[float(value) for part in random for value in part.task_returns],
         provenance=pooled_provenance(data),
-        sets=benchmark.sides(dataset.meta) if benchmark else None,
     )
+    if environment in POOLS:
+        families = [part.meta.family for part in data for _ in part.meta.task_ids]
+        sets = ["test" if family in UNSEEN[environment] else "train" for family in families]
+        numbers = list(range(len(families)))
+        meta = replace(meta, family=environment, task_ids=numbers, families=families, sets=sets)
+    elif benchmark:
+        meta = replace(meta, sets=benchmark.sides(meta))
     return replace(dataset, meta=meta)

@@ -1,8 +1,10 @@
 """Whether a dataset made elsewhere fits the task families installed here."""
 
+from collections import defaultdict
 from importlib.metadata import version
 
 from omrl_core import names
+from omrl_core.data import tasks
 from omrl_core.data.header import Header
 from omrl_core.errors import OmrlError
 
@@ -17,8 +19,11 @@ def check_family(id: str, header: Header) -> None:
             f"{id} was recorded with {header.spec}, and {family.name} has {family.spec}, so its "
             "returns and references do not apply. Use the release of omrl that made it."
         )
-    if header.meta.tasks:
-        family.checked(header.meta.tasks)
+    own = defaultdict(list)
+    for task in tasks.of(header.meta):
+        own[task.family].append(task.vector)
+    for name, vectors in own.items():
+        names.family(name).checked(vectors)
 
 
 def check_simulators(id: str, header: Header) -> None:

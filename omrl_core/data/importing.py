@@ -16,6 +16,7 @@ from omrl_core.data.formats.options import FORMATS, TERMINALS, Options
 from omrl_core.data.formats.rows import Log, Task, check_sizes
 from omrl_core.data.limits import check_memory
 from omrl_core.envs.base import TaskFamily
+from omrl_core.envs.metaworld_names import POOLS
 from omrl_core.errors import OmrlError, unknown
 from omrl_core.files import staged
 from omrl_core.types import Array
@@ -27,6 +28,11 @@ def load(path: Path, format: str, id: str, options: Options | None = None) -> Da
     """The dataset in these files. Its provenance counts unused rows and notes every judgement."""
     options, log, name = options or Options(), Log(), ids.parse(id)
     _check(options, format)
+    if names.canonical(options.family) in POOLS:
+        raise OmrlError(
+            f"--family {options.family} pools several families, and an import holds one. Import "
+            "each family's files by its own name, or collect the pool."
+        )
     family = names.family(options.family) if options.family else None
     tasks = _tasks(path, format, replace(options, quality=options.quality or name.quality), log)
     vectors = _vectors(tasks, options)

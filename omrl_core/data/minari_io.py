@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from omrl_core.data import header as headers
 from omrl_core.data.dataset import Dataset, Meta
 from omrl_core.data.header import ARRAYS, CARD, METADATA, SETS, Header
 from omrl_core.envs import gym_spec
+from omrl_core.envs.metaworld_names import POOLS, numbered
 from omrl_core.errors import OmrlError
 from omrl_core.files import link, sha256, staged
 from omrl_core.types import Spec
@@ -124,7 +126,7 @@ def vetted(metadata: Any, id: str, source: object, built_in_only: bool = False) 
             "entry_point": gym_spec.ENTRY_POINT,
             "vector_entry_point": None,
             "additional_wrappers": [],
-            "kwargs": {"family": meta.environment, "tasks": meta.tasks, "task": 0},
+            "kwargs": {"family": meta.environment, "tasks": _vectors(meta), "task": 0},
         }
         for key, value in allowed.items():
             if not isinstance(found, dict) or found.get(key) != value:
@@ -185,9 +187,19 @@ def _own_metadata(header: Header) -> dict[str, Any]:
         for side in SETS:
             metadata[f"{side}_tasks"] = [i for i, name in enumerate(meta.sets) if name == side]
     if meta.environment and meta.tasks:
-        tasks = np.array(meta.tasks, float).tolist()
-        metadata["env_spec"] = json.dumps(gym_spec.fields(meta.environment, tasks, meta.horizon))
+        fields = gym_spec.fields(meta.environment, _vectors(meta), meta.horizon)
+        metadata["env_spec"] = json.dumps(fields)
     return metadata
+
+
+def _vectors(meta: Meta) -> list[list[float]]:
+    """The tasks as the dataset's Gymnasium environment takes them."""
+    vectors = [list(map(float, vector)) for vector in meta.tasks or []]
+    if meta.environment not in POOLS or not set(meta.families or [""]) <= {
+        *POOLS[meta.environment]
+    }:
+        return vectors
+    return list(map(partial(numbered, meta.environment), meta.families or [], vectors))
 
 
 def _spaces(spec: Spec) -> dict[str, dict[str, Any]]:
@@ -202,7 +214,7 @@ def _scale(dataset: Dataset) -> dict[str, float]:
     """The returns that score 0 and 1, between which Minari's normalised score is linear."""
     meta = dataset.meta
     found = scoring.references(meta.expert_returns, meta.random_returns)
-    if not (meta.environment and found) or references.cut_short(dataset):
+    if not (meta.environment and found) or meta.families or references.cut_short(dataset):
         return {}
     with np.errstate(all="ignore"):
         at_0, at_1 = names.family(meta.environment).score(np.array([0.0, 1.0]), *found)

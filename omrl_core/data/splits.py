@@ -7,6 +7,7 @@ import numpy as np
 
 from omrl_core.data import tasks
 from omrl_core.data.dataset import Dataset, Meta
+from omrl_core.envs.metaworld_names import UNSEEN
 from omrl_core.errors import OmrlError
 from omrl_core.types import Array
 
@@ -33,16 +34,21 @@ class Splitter:
         """`order` holds each task's `TaskFamily.order`, which `ood` needs."""
         everything = np.arange(len(meta.task_ids))
         identity = everything if tasks.two_repeated(meta) else tasks.identities(meta)
+        stated = (self.stated or meta.families) and set(meta.sets or ()) == {"train", "test"}
         if isinstance(self.how, Mapping):
             sets = _listed(self.how, meta, identity)
-        elif self.how == "random" and self.stated and set(meta.sets or ()) == {"train", "test"}:
+        elif self.how == "random" and stated:
             sets = {name: np.flatnonzero(np.array(meta.sets) == name) for name in ("train", "test")}
         else:
             sets = _by_range(order, meta) if self.how == "ood" else {"train": everything}
             sets["train"], sets["test"] = self._draw(sets["train"], identity, self.test_share)
         if self.validation_share and "validation" not in sets:
-            share = self.validation_share
-            sets["train"], sets["validation"] = self._draw(sets["train"], identity, share)
+            pool = sets["train"]
+            if meta.families:  # whole families, and never one that either pool is tested on
+                identity = np.unique(meta.families, return_inverse=True)[1]
+                pool = pool[~np.isin(np.array(meta.families)[pool], list(UNSEEN.values()))]
+            sets["validation"] = self._draw(pool, identity, self.validation_share)[1]
+            sets["train"] = np.setdiff1d(sets["train"], sets["validation"])
         return {name: sorted(sets[name].tolist()) for name in self.names()}
 
     def sides(self, meta: Meta) -> list[str]:

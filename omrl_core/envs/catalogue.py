@@ -1,6 +1,6 @@
 """The built-in task families, by name."""
 
-from omrl_core.envs.metaworld_names import GOALS
+from omrl_core.envs.metaworld_names import GOALS, POOLS
 
 FAMILIES = {
     "point-robot": "envs.point:PointRobot",
@@ -14,5 +14,6 @@ FAMILIES = {
     "humanoid-dir-pearl": "envs.humanoid:HumanoidDirPearl",
     "hopper-param": "envs.randomised:HopperParam",
     "walker-param": "envs.randomised:WalkerParam",
+    **dict.fromkeys(POOLS, "envs.metaworld_pools:MetaWorldPool"),
     **dict.fromkeys(GOALS, "envs.metaworld:MetaWorld"),
 }

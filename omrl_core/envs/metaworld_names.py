@@ -19,3 +19,24 @@ _BY_GOAL = {
 
 BY_GOAL = {goal: names.split() for goal, names in _BY_GOAL.items()}
 GOALS = dict(sorted((name, goal) for goal, names in BY_GOAL.items() for name in names))
+
+# ML10 and ML45 train on some families and test on five others.
+UNSEEN = {
+    "ml10": "door-close drawer-open lever-pull shelf-place sweep-into".split(),  # noqa: SIM905
+    "ml45": "bin-picking box-close door-lock door-unlock hand-insert".split(),  # noqa: SIM905
+}
+_ML10 = """
+    basketball button-press-topdown door-open drawer-close peg-insert-side pick-place push reach
+    sweep window-open
+"""
+# Each one's families, the training ones first.
+POOLS = {
+    "ml10": [*_ML10.split(), *UNSEEN["ml10"]],
+    "ml45": [*(name for name in GOALS if name not in UNSEEN["ml45"]), *UNSEEN["ml45"]],
+}
+LONGEST_TASK = 6
+
+
+def numbered(pool: str, family: str, vector: list[float]) -> list[float]:
+    """A task of a pool as one vector: its family's place there, then its own vector, padded."""
+    return [float(POOLS[pool].index(family)), *vector, *[0.0] * (LONGEST_TASK - len(vector))]

@@ -34,3 +34,6 @@ class _Pool(BatchEnv):
             for field in fields
         )
         return Step(*joined)  # type: ignore[arg-type]
+
+    def render(self, index: int) -> Array:
+        return next(env.render(rows.index(index)) for env, rows in self.parts if index in rows)

@@ -3,12 +3,14 @@
 The pipeline stores a spec in a job's key and runs it on a worker; the API runs it at once.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 from omrl_core import names
 from omrl_core.collect import orders
 from omrl_core.data.dataset import Meta
+from omrl_core.envs.metaworld_names import POOLS, UNSEEN
 from omrl_core.presets import recipes
 from omrl_core.presets.layers import Settings
 from omrl_core.presets.tags import Tags
@@ -35,16 +37,25 @@ def collection(
     device: str = "cpu",
 ) -> dict[str, list[tuple[str, Settings]]]:
     """For a dataset and for its reference returns: each quality wanted, and from which run."""
-    (family,) = families([environment]).values()
-    shared = {"use": family["use"], "family": family["name"]}
-    shared |= {"task_seed": task_seed, "data_seed": data_seed}
-    return {
-        role: [
-            (quality, shared | order | {"device": device if orders.trains(order) else "cpu"})
-            for quality, order in runs
-        ]
-        for role, runs in orders.orders(tags, changes).items()
-    }
+    found: dict[str, list[tuple[str, Settings]]] = defaultdict(list)
+    for member, tasks in members(environment, tags, changes).items():
+        (family,) = families([member]).values()
+        shared = {"use": family["use"], "family": family["name"]}
+        shared |= {"task_seed": task_seed, "data_seed": data_seed}
+        for role, runs in orders.orders(tags, {**changes, "tasks": tasks}).items():
+            found[role] += [
+                (quality, shared | order | {"device": device if orders.trains(order) else "cpu"})
+                for quality, order in runs
+            ]
+    return found
+
+
+def members(environment: str, tags: Tags, changes: Mapping[str, Any]) -> dict[str, int]:
+    """How many tasks a dataset has of each family. Only ML10 and ML45 have several families."""
+    counts = orders.collection(tags, changes)
+    unseen = UNSEEN.get(environment, ())
+    every = POOLS.get(environment, [environment])
+    return {name: counts["test_tasks" if name in unseen else "tasks"] for name in every}
 
 
 def adaptation(

@@ -170,6 +170,13 @@ fast metaworld:
     updates_per_iteration: 400
     probe_episodes: 1
 fast metaworld mixed: {collector: scripted, episodes: 18}
+# In a pool of families, `tasks` and `test_tasks` are the goals of each training and test family.
+ml10: &pool {tasks: 50, test_tasks: 40}
+ml45: *pool
+fast ml10: &small_pool {tasks: 20, test_tasks: 10, shard: 10}
+fast ml45: *small_pool
+fast ml10 expert: &few {episodes: 2}
+fast ml45 expert: *few
 
 random: {collector: uniform}
 

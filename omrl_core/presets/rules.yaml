@@ -4,6 +4,8 @@
 
 all: {episodes: 10}
 point: {episodes: 20}
+ml10: {episodes: 11}
+ml45: {episodes: 11}
 retro:
   offline: {context: trajectory}
 smoke metaworld: {episodes: 3}

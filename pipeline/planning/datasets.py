@@ -12,6 +12,7 @@ from omrl_core.data import compatible, header, ids
 from omrl_core.data.dataset import Meta
 from omrl_core.data.splits import Splitter
 from omrl_core.envs.base import TaskFamily
+from omrl_core.envs.metaworld_names import UNSEEN
 from omrl_core.errors import OmrlError, unknown
 from omrl_core.jobs import dividing, specs, splitting
 from omrl_core.presets.tags import Tags
@@ -129,11 +130,15 @@ class Datasets:
         if quality not in names.QUALITIES:
             raise unknown("quality", quality, names.QUALITIES)
         plan, family, task_seed = self.schedule, names.family(environment), self.top["task_seed"]
-        tags, families = self._tags(family, quality), specs.families([environment])
-        tasks = orders.collection(tags, self._changes)["tasks"]
+        tags = self._tags(family, quality)
+        members = specs.members(environment, tags, self._changes)
+        tasks, families = sum(members.values()), specs.families(members)
         id = ids.dataset_id(family.name, quality + suffix, orders.version(tags, self._changes))
-        splitter = self._splitter(tags, tasks, task_seed)
-        if splitter.how != "random" or family.group != "metaworld":  # slow to draw, and all differ
+        tested = sum(members[name] for name in UNSEEN.get(environment, ()))
+        splitter = self._splitter(tags, tasks, task_seed, tested)
+        if tested:
+            self._check_pool(environment, members, splitter)
+        elif splitter.how != "random" or family.group != "metaworld":  # slow to draw; all differ
             vectors = np.asarray(family.tasks(tasks, task_seed), float).tolist()
             meta = Meta(family.name, quality, 0, list(range(tasks)), environment, vectors)
             dividing.assign(meta, splitter, families)
@@ -143,16 +148,16 @@ class Datasets:
         runs = specs.collection(environment, tags, self._changes, task_seed, data_seed, device)
         inputs, size = {}, 0
         for role, parts in runs.items():
-            for wanted, spec in parts:
+            for index, (wanted, spec) in enumerate(parts):
                 part = f"{wanted}-{spec['start']:04}-{digest(spec)[:8]}"
-                outputs = {f"{wanted}.safetensors": f"data/raw/{family.name}/{part}.safetensors"}
+                outputs = {f"{wanted}.safetensors": f"data/raw/{spec['family']}/{part}.safetensors"}
                 for extra in orders.files(spec):  # such as a behaviour policy
                     file = extra.replace(".", f"-{task_seed}{suffix}.", 1)
                     outputs[extra] = f"data/raw/{family.name}/{file}"
-                label = f"{family.name} tasks {spec['start']} to {spec['stop'] - 1}"
+                label = f"{spec['family']} tasks {spec['start']} to {spec['stop'] - 1}"
                 cost = estimates.collection(family, spec, wanted)
                 plan.add(plan.job("collect", label, spec, {}, outputs, cost, family.simulators))
-                inputs[f"{role} {spec['start']:06}"] = outputs[f"{wanted}.safetensors"]
+                inputs[f"{role} {index:06}"] = outputs[f"{wanted}.safetensors"]
                 size += cost.bytes * (role == "data")
         benchmark = asdict(splitting.splitter(tags, tasks, task_seed))
         spec = {"id": id, "environment": environment, "families": families, "benchmark": benchmark}
@@ -187,7 +192,9 @@ class Datasets:
             compatible.check_family(id, found)
             compatible.check_simulators(id, found)
             asked = self.top["task_seed"]  # which cannot draw these tasks again, but splits them
-            splitter = self._splitter(tags, tasks, asked or meta.provenance.get("task_seed", 0))
+            seed = asked or meta.provenance.get("task_seed", 0)
+            tested = meta.sets.count("test") if meta.families and meta.sets else 0
+            splitter = self._splitter(tags, tasks, seed, tested)
             splitter = replace(splitter, stated=splitter.stated and not asked)
             dividing.assign(meta, splitter, families)
         self._link(id)
@@ -206,9 +213,21 @@ class Datasets:
                 f"file in '{self.top['extensions']}'. Put that family's file there."
             )
 
-    def _splitter(self, tags: Tags, tasks: int, task_seed: int) -> Splitter:
+    def _check_pool(self, name: str, members: dict[str, int], splitter: Splitter) -> None:
+        if splitter.how != "random":
+            raise OmrlError(f"split: {name} is split by family. Use split=random.")
+        training, *_, test = members.values()
+        if training < 50 or test < 40:
+            self.schedule.notes.append(
+                f"{name} has {training} goals in each training family and {test} in each test "
+                "family, where the official benchmark has 50 and 40."
+            )
+
+    def _splitter(self, tags: Tags, tasks: int, task_seed: int, tested: int) -> Splitter:
+        """`tested` counts the tasks of a pool's unseen families."""
         counts = {k: self.top["collect"].get(k) for k in ("test_tasks", "validation_tasks")}
         given = {key: count for key, count in counts.items() if count != "default"}
+        given |= {"test_tasks": tested} if tested else {}
         how, seed = self.top["split"], self.top["split_seed"]
         return splitting.splitter(tags, tasks, task_seed, how, **given, seed=seed, where="collect.")
 

@@ -11,7 +11,7 @@ from omrl_core import names
 from omrl_core.collect.base import Order
 from omrl_core.collect.scripted import scripted_round
 from omrl_core.collect.uniform import uniform_round
-from omrl_core.envs.metaworld_names import GOALS
+from omrl_core.envs.metaworld_names import GOALS, POOLS
 
 BATCH = 10  # as in an evaluation
 
@@ -58,7 +58,9 @@ def test_metaworld_episodes(benchmark, speedups, actions, name):
     speedups[actions].append(stock_time / fast_time)
 
 
-@pytest.mark.parametrize("name", [name for name in names.BUILT_IN["family"] if name not in GOALS])
+@pytest.mark.parametrize(
+    "name", [name for name in names.BUILT_IN["family"] if name not in GOALS | POOLS]
+)
 @pytest.mark.parametrize("count", [1, 20])
 def test_random_episodes(benchmark, count, name):
     order = order_for(name, count)

@@ -7,7 +7,7 @@ from ruamel.yaml import YAML
 from workspaces import Workspace, blocks, jobs_run
 
 from omrl_core import names
-from omrl_core.envs.metaworld_names import GOALS
+from omrl_core.envs.metaworld_names import GOALS, POOLS
 from omrl_core.presets.layers import merge
 
 pytestmark = pytest.mark.slow
@@ -48,7 +48,7 @@ def test_every_algorithm_on_a_point_robot_and_a_metaworld_family(tmp_path):
 
 
 def test_every_quality_of_every_kind_of_family(tmp_path):
-    families = [name for name in names.BUILT_IN["family"] if name not in GOALS] + ["push"]
+    families = [name for name in names.BUILT_IN["family"] if name not in GOALS | POOLS] + ["push"]
     space = Workspace(tmp_path, ["focal"], family=families, quality=list(names.QUALITIES))
     space.set(collect={"tasks": 3}, evaluate={"curves": True})
     space.run("dvc", "repro")

@@ -15,11 +15,11 @@ from omrl_core import names
 from omrl_core.collect.base import Order
 from omrl_core.collect.uniform import uniform
 from omrl_core.envs.gym import TaskEnv, env_spec
-from omrl_core.envs.metaworld_names import GOALS
+from omrl_core.envs.metaworld_names import GOALS, POOLS
 from omrl_core.envs.rollout import rollout
 from omrl_core.errors import OmrlError
 
-OWN = [name for name in names.BUILT_IN["family"] if name not in GOALS]
+OWN = [name for name in names.BUILT_IN["family"] if name not in GOALS | POOLS]
 
 
 def random_data(name, ids, episodes=1):
