@@ -270,6 +270,16 @@ def test_several_budgets_share_a_training_and_repeat_only_online_rules():
     assert len(planned["train"]) == 1
 
 
+@pytest.mark.parametrize(("name", "trained"), [("ml10", 10), ("ml45", 45)])
+def test_a_pool_collects_each_of_its_families_and_says_that_it_has_fewer_goals(name, trained):
+    planned = plan.schedule(read(family=name, algo="gcc"))
+    assert len({job.spec["family"] for job in planned.jobs["collect"].values()}) == trained + 5
+    assert {run["tasks"] for run in planned.runs} == {5 * 10}
+    assert "20 goals in each training family and 10 in each test" in planned.notes[0]
+    with pytest.raises(OmrlError, match=f"{name} is split by family"):
+        jobs(family=name, split="ood")
+
+
 def test_the_device_is_chosen_anew_by_every_plan(monkeypatch, capsys):
     assert YAML(typ="safe").load(ROOT / "dvc.yaml")["stages"]["plan"]["always_changed"]
     read(suite="smoke")
