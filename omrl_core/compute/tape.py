@@ -102,6 +102,8 @@ def _id(tensor: Tensor) -> int:
 
 def _bound(op: OpOverload, args: Any, kwargs: Any, outs: list[Tensor]) -> Kernel:
     """A call of `op` that leaves its new tensors in `outs`."""
+    if plain := _as_arithmetic(op, args, kwargs, outs):
+        return plain
     if not outs:
         return partial(op._op, *args, **kwargs)
     if op.overloadpacket in _ARITHMETIC and len(args) == 2 and outs[0].dtype == torch.float32:
@@ -115,6 +117,23 @@ def _bound(op: OpOverload, args: Any, kwargs: Any, outs: list[Tensor]) -> Kernel
         if len(names) == len(outs):  # a gradient that is not asked for leaves a gap
             return partial(form._op, *args, **settings, **dict(zip(names, outs, strict=True)))
     return lambda: torch._foreach_copy_(outs, _tensors(op(*args, **kwargs)))
+
+
+def _as_arithmetic(op: OpOverload, args: Any, kwargs: Any, outs: list[Tensor]) -> Kernel | None:
+    """Kernels that spend longer wrapping a Python number than computing, as torch runs them."""
+    if op is aten._foreach_add_.Scalar and len(args[0]) == 1:
+        return partial(args[0][0].add_, args[0][0].new_tensor(args[1]))
+    if kwargs or len(args) != 2 or [out.dtype for out in outs] != [torch.float32]:
+        return None
+    (x, other), (out,) = args, outs
+    if op is aten.pow.Tensor_Scalar and other in (1, 2):
+        return partial(out.copy_, x) if other == 1 else partial(torch.mul, x, x, out=out)
+    if op is aten.rsub.Scalar:
+        return partial(torch.sub, out.new_tensor(other), x, out=out)
+    if op is aten.mean.dim and out.numel():
+        count = out.new_tensor(x.numel() // out.numel())
+        return lambda: torch.sum(x, other, out=out).div_(count)
+    return None
 
 
 @cache

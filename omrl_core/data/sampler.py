@@ -67,27 +67,32 @@ class Sampler:
 
     def anywhere(self, tasks: Tensor, n: int) -> Tensor:
         """n independent rows of each task."""
-        offsets = self.rng.below(self.row_count[tasks][..., None], tasks.shape[1], n)
-        return self.first_row[tasks][..., None] + offsets
+        offsets = self.rng.below(take(self.row_count, tasks)[..., None], tasks.shape[1], n)
+        return take(self.first_row, tasks)[..., None] + offsets
 
     def consecutive(self, tasks: Tensor, n: int) -> Tensor:
         """n rows in a row, wrapping round at the end of the task's data."""
-        first, count = self.first_row[tasks][..., None], self.row_count[tasks][..., None]
+        first, count = (
+            take(self.first_row, tasks)[..., None],
+            take(self.row_count, tasks)[..., None],
+        )
         offsets = self.rng.below(count, tasks.shape[1], 1) + torch.arange(n, device=tasks.device)
         return first + offsets % count
 
     def trajectory(self, tasks: Tensor, n: int) -> Tensor:
         """n rows spread evenly over one episode: all of it, in order, if it has n steps."""
         count = tasks.shape[1]
-        episodes = self.first_episode[tasks] + self.rng.below(self.episode_count[tasks], count)
+        episodes = take(self.first_episode, tasks) + self.rng.below(
+            take(self.episode_count, tasks), count
+        )
         lengths = self.lengths[episodes][..., None]
         steps = torch.arange(n, device=tasks.device) * lengths + self.rng.below(lengths, count, 1)
         return self.starts[episodes][..., None] + steps // n
 
     def beginnings(self, tasks: Tensor, n: int) -> Tensor:
         """The first rows of n independent episodes of each task."""
-        offsets = self.rng.below(self.episode_count[tasks][..., None], tasks.shape[1], n)
-        return self.starts[self.first_episode[tasks][..., None] + offsets]
+        offsets = self.rng.below(take(self.episode_count, tasks)[..., None], tasks.shape[1], n)
+        return self.starts[take(self.first_episode, tasks)[..., None] + offsets]
 
     def windows(
         self, rows: Tensor, length: int, pad: Pad = "right", critic: bool = False

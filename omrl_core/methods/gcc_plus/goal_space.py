@@ -24,6 +24,7 @@ NEARER_BY = 0.05  # the scale on which one step is nearer to a goal than another
 IDLE_PACE = 0.5  # the share of its mean move that every step counts for, moving or not
 SHORTFALL_SLOPE = 4  # a return is an outright failure once it is 1 / this short of the data's
 LEAST_SHORTFALL = 0.15  # so that the radius of the search never shrinks to nothing
+OUT_OF_REACH = 7  # radii, beyond which nearness is as good as 0, and its exponential is slow
 
 Steps = tuple[Tensor, Tensor]  # states [N, Z], as values of z, and their rewards [N]
 
@@ -104,6 +105,7 @@ class GoalSpace:
         """The hypothesis with most belief within `radius`, but for what `tried` has covered."""
 
         def near(first: Tensor, second: Tensor) -> Tensor:
-            return (-((torch.cdist(first @ self.along, second @ self.along) / radius) ** 2)).exp()
+            radii = torch.cdist(first @ self.along, second @ self.along) / radius
+            return (-radii.clamp(max=OUT_OF_REACH).square()).exp()
 
         return z[(near(z, z) @ (belief * (1 - near(z, tried)).prod(1))).argmax()]
