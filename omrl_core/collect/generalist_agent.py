@@ -21,6 +21,7 @@ class Settings:
     steps_per_update: Positive = 4.0
     robots: Count = 16  # tasks, drawn afresh, that run each round of episodes
     episode_steps: Count = 200  # fewer give more practice at starting
+    rough: Fraction = 0.0  # this first share of the run is simulated roughly, which is faster
     warm_up: Count = 5000  # steps before the first update
     capacity: Count = 400_000  # the latest steps, which are learned from
     width: Count = 128

@@ -75,9 +75,8 @@ class Training:
         tasks = family.tasks(robots, int(rng.integers(2**32, 2**63)))  # no benchmark's task seed
         view, noise = family.view(tasks), rng.standard_normal((spec.horizon, robots, spec.act))
         act, seeds = actor([self.agent.weights()], view, noise), rng.integers(2**32, size=robots)
-        episodes = rollout(
-            family.practice(tasks), spec, lambda *seen: act(*seen)[0], seeds
-        ).episodes
+        env = family.practice(tasks, self.updates < self.settings.rough * self.settings.updates)
+        episodes = rollout(env, spec, lambda *seen: act(*seen)[0], seeds).episodes
         self.remember(transitions(episodes, view, self.settings))
         return episodes
 

@@ -1,5 +1,6 @@
 """Gymnasium's v5 MuJoCo robots, stepped directly, with rewards computed for all tasks at once."""
 
+import copy
 from abc import abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
@@ -76,9 +77,17 @@ class Locomotion(TaskFamily):
     def make(self, tasks: Array) -> BatchEnv:
         return _Robots(self, self.checked(tasks))
 
-    def practice(self, tasks: Array) -> BatchEnv:
-        """As `make`, but an episode also ends once the robot is not `healthy`."""
-        return _Robots(self, self.checked(tasks), healthy_only=True)
+    def practice(self, tasks: Array, rough: bool = False) -> BatchEnv:
+        """As `make`, but an episode also ends once the robot is not `healthy`.
+
+        `rough` integrates to first order, in a quarter of Runge-Kutta's time.
+        """
+        robots = _Robots(self, self.checked(tasks), healthy_only=True)
+        if rough:
+            robots.models = [copy.copy(model) for model in robots.models]
+            for model in robots.models:
+                model.opt.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
+        return robots
 
     def view(self, tasks: Array) -> View:
         seen, motors = np.eye(self.spec.obs)[:, self.essential], np.eye(self.spec.act)

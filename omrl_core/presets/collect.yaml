@@ -146,12 +146,14 @@ walker-param:
 hopper-param:
   generalist: {<<: *walker, updates: 500000, bonus: 0.7}
 ant-dir-pearl:
-  generalist: &runner {updates: 1000000, facing: 1.5, first_entropy: -0.5, last_entropy: -1.5}
+  generalist: &runner
+    {updates: 900000, steps_per_update: 8, robots: 32, rough: 0.85, facing: 1.5, first_entropy: -0.5,
+     last_entropy: -1.5}
 ant-dir: {generalist: {<<: *runner, bonus: 1, action_cost: 0.5}}
 humanoid-dir:  # a large bonus for staying up teaches it only to stand
   generalist: &upright
-    {updates: 1000000, critic_width: 192, lookahead: 5, discount: 0.99, reward_scale: 0.2,
-     bonus: -0.75, facing: 0.25, first_entropy: -0.2}
+    {updates: 1000000, steps_per_update: 8, robots: 32, rough: 0.85, critic_width: 192, lookahead: 5,
+     discount: 0.99, reward_scale: 0.2, bonus: -0.75, facing: 0.25, first_entropy: -0.2}
 humanoid-dir-pearl: {generalist: {<<: *upright, bonus: -4.75}}
 
 metaworld: {reference_episodes: 1, shard: 10}

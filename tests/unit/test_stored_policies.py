@@ -203,7 +203,7 @@ def test_a_killed_training_resumes_to_the_same_policy_and_states_its_command(tmp
 def test_training_never_runs_the_orders_tasks(monkeypatch):
     order, seen = order_for("cheetah-vel", [0, 1]), []
     practice = order.family.practice
-    monkeypatch.setattr(order.family, "practice", lambda t: seen.extend(t[:, 0]) or practice(t))
+    monkeypatch.setattr(order.family, "practice", lambda t, _: seen.extend(t[:, 0]) or practice(t))
     training = Training(order, order.family, Settings(**TOY))
     training.run()
     assert len(set(seen)) == len(seen) > 10 and not set(seen) & set(order.tasks[:, 0])
