@@ -16,6 +16,7 @@ source: collect # or downloaded: use downloaded or imported datasets, and collec
 extensions: lab # the folder that holds your own `module:object` components
 
 collect:
+  preset: default # that of the data: fast or paper, by default `preset`
   tasks: default
   test_tasks: default
   validation_tasks: default # none, or in a sweep a fifth of the training tasks

@@ -68,7 +68,7 @@ def collect(
             parts.setdefault(role, []).append(runs[key][wanted])
     count = sum(part.task_count for part in parts["data"])
     benchmark = splitting.splitter(tags, count, task_seed) if count > 1 else None
-    return assemble(environment, benchmark, **parts)
+    return assemble(environment, preset, benchmark, **parts)
 
 
 def sets(

@@ -13,6 +13,7 @@ ROLES = ("data", "expert", "random")
 
 def assemble(
     environment: str,
+    preset: str,
     benchmark: Splitter | None,
     data: Sequence[Dataset],
     expert: Sequence[Dataset],
@@ -25,7 +26,7 @@ def assemble(
         environment=environment,
         expert_returns=[float(value) for part in expert for value in part.task_returns],
         random_returns=[float(value) for part in random for value in part.task_returns],
-        provenance=pooled_provenance(data),
+        provenance=pooled_provenance(data) | {"data_preset": preset},
     )
     if environment in POOLS:
         families = [part.meta.family for part in data for _ in part.meta.task_ids]

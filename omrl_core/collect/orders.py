@@ -30,7 +30,7 @@ def collection(tags: Tags, changes: Mapping[str, Any], where: str = "collect") -
     own = [key for key in settings if key not in valid and _names(key, chosen)]
     for key in settings:
         if key not in valid + own and ":" not in str(key):  # another collector's may stay there
-            raise unknown(where, key, valid + [names.short(chosen)] * (chosen not in valid))
+            raise unknown(where, key, {*valid, "preset", names.short(chosen)})
     name = "uniform" if tags.quality == "random" else chosen
     found = traits(names.reference("collector", name, f"{where}.collector"))
     given: Settings = {}

@@ -21,6 +21,7 @@ _TRAINING_EPISODES = """\
 _IMPORT_KEYS = ("notes", "rows", "unused_rows", "task_sources", "expert_reference")
 _OWN_ROWS = (
     "collector",
+    "data_preset",
     "format",
     "source",
     "simulators",

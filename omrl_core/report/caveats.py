@@ -5,7 +5,7 @@ from collections.abc import Collection
 import pandas as pd
 
 from omrl_core.report.results import Results
-from omrl_core.report.series import CELL, groups
+from omrl_core.report.series import CELL, groups, on_other_data
 from omrl_core.report.wording import span
 
 SEEN = "Test tasks are also training tasks in"
@@ -24,6 +24,10 @@ def caveats(results: Results, runs: pd.DataFrame, reasons: Collection[str]) -> l
         f"{algo} used more episodes in some test tasks than in others; tables give the most."
         for algo in sorted(set(runs["algo"][runs["episodes varies"]]))
     ]
+    for (preset, data), own in on_other_data(runs).groupby(["preset", "data_preset"]):
+        notes.append(
+            f"Runs with preset={preset} trained on data of preset={data} in: {span(own['family'])}."
+        )
     for reward in sorted(set(runs["critic_reward"]) - {""}):
         own = runs[runs["critic_reward"] == reward]
         alongside = runs["series"][runs["family"].isin(own["family"])]

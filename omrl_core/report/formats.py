@@ -22,13 +22,13 @@ ALL_SEEN = ("cheetah-dir",)  # it has two tasks, so every test task is also a tr
 KEY = ["family", "quality", "algo", "preset", "task_seed", "seed"]
 # With KEY, these tell one run from another. A side file needs them only where KEY is not enough.
 DETAILS = ["label", "data_seed", "context", "episodes", "protocol", "train_steps", "transitions"]
-DETAILS += ["critic_reward", "collector", "context_size"]
+DETAILS += ["critic_reward", "collector", "data_preset", "context_size"]
 RUN = [*KEY, *DETAILS]
 METRICS = ["return", "score", "success"]
 _FILLED = [*KEY, "task", "context", "episodes"]
 SCORE_COLUMNS = ["format", *_FILLED, *METRICS, "protocol", "train_steps", "transitions"]
 SCORE_COLUMNS += ["critic_reward", "split", "data_seed", "context_size", "collector"]
-SCORE_COLUMNS += ["task_family", "seen", "label"]
+SCORE_COLUMNS += ["data_preset", "task_family", "seen", "label"]
 
 
 @dataclass(frozen=True)
@@ -102,6 +102,7 @@ TEXTS: dict[str, Callable[[str], str]] = {
     "algo": _name(COLOURS),
     "learner": _name(COLOURS),
     "preset": _name(("fast", "paper")),
+    "data_preset": _name(("fast", "paper"), needed=False),
     "context": _one_of(CONTEXTS),
     "split": _one_of(SETS),
     **dict.fromkeys(("label", "phase", "metric"), _name((), needed=False)),
@@ -127,6 +128,8 @@ def typed(frame: pd.DataFrame, columns: Iterable[str]) -> pd.DataFrame:
             cells = (
                 frame[name].to_numpy(object, na_value="") if name in frame else [""] * len(frame)
             )
+            if name == "data_preset":
+                cells = [cell or own for cell, own in zip(cells, data["preset"], strict=True)]
             data[name] = pd.array([cell or blank for cell in cells], dtype="str")
             continue
         values = np.full(len(frame), np.nan)

@@ -8,6 +8,7 @@ import jinja2
 
 from omrl_core.report.canvas import DPI, Chart
 from omrl_core.report.outputs import slug
+from omrl_core.report.series import on_other_data
 from omrl_core.report.study import Study
 from omrl_core.report.table import Best, Table, parts
 from omrl_core.report.wording import span
@@ -64,6 +65,7 @@ def selection(study: Study) -> dict[str, str]:
         "Seeds": span(runs.groupby(["family", "quality", "series"]).size()) or recorded("seeds"),
         "Task seed": ", ".join(map(str, sorted(set(runs["task_seed"])))) or recorded("task_seed"),
         "Data seed": span(runs["data_seed"]),
+        "Data preset": span(runs["data_preset"]) if len(on_other_data(runs)) else "",
         "Collector": span(runs["collector"]),
         "Transitions per training task": span(runs["transitions"]) or "not recorded",
         "Training steps": span(runs["train_steps"]),

@@ -100,6 +100,7 @@ def _settings(record: dict[str, Any], algo: str) -> dict[str, Any]:
         parts[key] = params.get("learners", {}).get(learner) or {}
         learner = parts[key].get("base")
     found = {f"{part}.{k}": v for part, own in parts.items() for k, v in (own or {}).items()}
+    found.pop("collect.preset", None)  # the column data_preset
     found["split_seed"] = params.get("split_seed")
     found["split"] = None if params.get("split") == "random" else params.get("split")
     return {

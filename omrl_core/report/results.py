@@ -39,10 +39,14 @@ class Results:
     def save(self, folder: Path) -> None:
         """Write files that `load` reads back. Equal results give equal bytes."""
         order = [*without(RUN, "context_size"), "split", "task", "context_size"]
-        csv_files.write(self.scores.sort_values(order), folder / SCORES)
+        implied = ["data_preset"] * self.scores["data_preset"].equals(self.scores["preset"])
+        csv_files.write(self.scores.sort_values(order).drop(columns=implied), folder / SCORES)
         plain = not with_budgets(self.scores)[RUN].drop_duplicates().duplicated(_SHORT).any()
         for kind, layout in SIDE_FILES.items():
-            index, side = [*(_SHORT if plain else RUN), *layout.index], self.sides[kind]
+            index, side = (
+                [*(_SHORT if plain else without(RUN, *implied)), *layout.index],
+                self.sides[kind],
+            )
             if len(side) or kind == "adaptation":
                 side = side[[*index, *layout.values]].sort_values(index)
                 csv_files.write(side, folder / layout.file)

@@ -30,6 +30,11 @@ def _differs(rows: pd.DataFrame, column: str, within: Iterable[str]) -> bool:
     return bool(len(rows)) and groups(rows, [*within, column]).max() > groups(rows, within).max()
 
 
+def on_other_data(runs: pd.DataFrame) -> pd.DataFrame:
+    """The runs that trained with one preset on the data of another."""
+    return runs[(runs["data_preset"] != runs["preset"]) & (runs["data_preset"] != "unstated")]
+
+
 def with_budgets(scores: pd.DataFrame) -> pd.DataFrame:
     """Where a run spent more in some tasks than in others, each of its rows gives the most.
 
@@ -79,6 +84,8 @@ def tags(runs: pd.DataFrame) -> tuple[list[str], set[str]]:
     everywhere = [column for column in ("preset", "task_seed") if _differs(runs, column, [])]
     stated = ("protocol", "collector", "data_seed")
     everywhere += [c for c in stated if _differs(runs[runs[c] != ""], c, CELL)]
+    if _differs(runs[runs["data_preset"] != "unstated"], "data_preset", [*CELL, "preset"]):
+        everywhere.append("data_preset")
     candidates = [column for column in DETAILS if _differs(runs, column, ["algo"])]
     found, reasons = [""] * len(runs), set(everywhere)
     for rows in runs.groupby("algo").indices.values() if everywhere or candidates else ():

@@ -6,6 +6,7 @@ from dataclasses import replace
 from omrl_core.report.caveats import SEEN
 from omrl_core.report.outputs import slug
 from omrl_core.report.papers.published import published
+from omrl_core.report.series import on_other_data
 from omrl_core.report.study import Cell, Study
 from omrl_core.report.table import Table, Value
 from omrl_core.report.table_parts import (
@@ -117,6 +118,7 @@ def settings(study: Study) -> Table:
     """What each series was given. Families that were treated alike share a row."""
     columns = GIVEN | {
         "preset": "Preset",
+        **({"data_preset": "Data preset"} if len(on_other_data(study.runs)) else {}),
         "task_seed": "Task seed",
         "data_seed": "Data seed",
         "protocol": "Protocol",

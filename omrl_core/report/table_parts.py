@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 
+from omrl_core.report.series import on_other_data
 from omrl_core.report.statistics import Array, Estimate
 from omrl_core.report.study import Cell, Comparison, Study
 from omrl_core.report.table import Value, with_best
@@ -79,7 +80,9 @@ def sharing(study: Study, cells: Sequence[Cell], comparisons: Iterable[Compariso
 
 def budgets(study: Study, comparisons: Iterable[Comparison]) -> list[str]:
     """A note on the conditions that differ between the families of one average."""
+    columns: tuple[str, ...]
     columns = ("episodes", "train_steps", "transitions", "protocol", "collector", "data_seed")
+    columns += ("data_preset",) * bool(len(on_other_data(study.runs)))
     differing = {
         column
         for comparison in comparisons

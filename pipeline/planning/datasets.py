@@ -15,7 +15,7 @@ from omrl_core.envs.base import TaskFamily
 from omrl_core.envs.metaworld_names import UNSEEN
 from omrl_core.errors import OmrlError, unknown
 from omrl_core.jobs import dividing, specs, splitting
-from omrl_core.presets.tags import Tags
+from omrl_core.presets.tags import PRESETS, Tags
 from omrl_core.types import Spec
 
 from ..running.job import digest
@@ -32,7 +32,7 @@ class Planned:
     id: str
     quality: str
     data_seed: int
-    tags: Tags
+    tags: Tags  # of its learners and rules; the data may be of another preset
     spec: Spec
     size: int  # in bytes
     tasks: int
@@ -64,7 +64,8 @@ class Datasets:
         self.params, self.top, self.schedule = params, params.top, schedule
         self.brought, self.published = brought.find(), set[str]()
         self._planned: dict[tuple[str, str, int], Planned] = {}
-        self._changes = {k: v for k, v in self.top["collect"].items() if k != "validation_tasks"}
+        apart = "preset", "validation_tasks"
+        self._changes = {k: v for k, v in self.top["collect"].items() if k not in apart}
 
     def plan(self, family: str, quality: str, data_seed: int) -> Planned:
         """With the split that is scored. A sweep's validation tasks are trained on in it."""
@@ -122,15 +123,15 @@ class Datasets:
             f"{others} run `omrl dataset download {ids.dataset_id(name, quality + suffix)}`."
         )
 
-    def _tags(self, family: TaskFamily | None, quality: str) -> Tags:
-        suite = self.params.suite
-        return Tags.of(family, quality, self.top["preset"], suite["protocol"], suite["toy"])
+    def _tags(self, family: TaskFamily | None, quality: str, preset: str | None = None) -> Tags:
+        suite, preset = self.params.suite, preset or self.top["preset"]
+        return Tags.of(family, quality, preset, suite["protocol"], suite["toy"])
 
     def _collected(self, environment: str, quality: str, data_seed: int, suffix: str) -> Planned:
         if quality not in names.QUALITIES:
             raise unknown("quality", quality, names.QUALITIES)
         plan, family, task_seed = self.schedule, names.family(environment), self.top["task_seed"]
-        tags = self._tags(family, quality)
+        tags = self._tags(family, quality, self.params.data_preset)
         members = specs.members(environment, tags, self._changes)
         tasks, families = sum(members.values()), specs.families(members)
         id = ids.dataset_id(family.name, quality + suffix, orders.version(tags, self._changes))
@@ -144,7 +145,7 @@ class Datasets:
             dividing.assign(meta, splitter, families)
 
         # The fast collectors' networks are too small to gain from a GPU.
-        device = plan.device if self.top["preset"] == "paper" else "cpu"
+        device = plan.device if tags.preset == "paper" else "cpu"
         runs = specs.collection(environment, tags, self._changes, task_seed, data_seed, device)
         inputs, size = {}, 0
         for role, parts in runs.items():
@@ -161,10 +162,11 @@ class Datasets:
                 size += cost.bytes * (role == "data")
         benchmark = asdict(splitting.splitter(tags, tasks, task_seed))
         spec = {"id": id, "environment": environment, "families": families, "benchmark": benchmark}
+        spec["preset"] = tags.preset
         outputs, cost = {"omrl": f"{MINARI}/omrl"}, estimates.copying(size)
         plan.add(plan.job("publish", id, spec, inputs, outputs, cost, ["h5py"]))
         self.published.add(id)
-        facts = tags, family.spec, size, tasks, family, families
+        facts = self._tags(family, quality), family.spec, size, tasks, family, families
         return Planned(id, quality, data_seed, *facts, splitter=splitter)
 
     def _stored(self, id: str, quality: str, data_seed: int) -> Planned:
@@ -178,6 +180,11 @@ class Datasets:
             specs.families_of(meta),
             len(meta.task_ids),
         )
+        preset = stated if (stated := meta.provenance.get("data_preset")) in PRESETS else None
+        if self.top["collect"]["preset"] not in (None, preset):
+            self.schedule.notes.append(
+                f"{id} was imported or downloaded, so collect.preset does not apply to it."
+            )
         if family is None:
             self.schedule.notes.append(
                 f"{which} was trained on but has no returns: its dataset names no task family and "
@@ -194,7 +201,7 @@ class Datasets:
             asked = self.top["task_seed"]  # which cannot draw these tasks again, but splits them
             seed = asked or meta.provenance.get("task_seed", 0)
             tested = meta.sets.count("test") if meta.families and meta.sets else 0
-            splitter = self._splitter(tags, tasks, seed, tested)
+            splitter = self._splitter(self._tags(family, quality, preset), tasks, seed, tested)
             splitter = replace(splitter, stated=splitter.stated and not asked)
             dividing.assign(meta, splitter, families)
         self._link(id)

@@ -21,6 +21,7 @@ from . import file
 Seeds = Annotated[int, Field(ge=1, le=1000)]
 TaskSeed = Annotated[int, Field(ge=0, le=2**31 - 1)]
 Budget = Annotated[int, Field(ge=1, le=100_000)]
+Preset = Literal["fast", "paper"]
 Section = dict[str, Any]
 
 _TOP: dict[str, tuple[Any, Any]] = {  # each key's type and default
@@ -28,7 +29,7 @@ _TOP: dict[str, tuple[Any, Any]] = {  # each key's type and default
     "algo": (Any, None),
     "family": (Any, None),
     "quality": (Any, None),
-    "preset": (Literal["fast", "paper"], "fast"),
+    "preset": (Preset, "fast"),
     "seeds": (Seeds | None, None),
     "task_seed": (TaskSeed, 0),
     "data_seed": (Any, 0),
@@ -90,6 +91,11 @@ class Params:
         return seed if self.top["data_seed"] == "each" else self.top["data_seed"]
 
     @property
+    def data_preset(self) -> str:
+        """Of the datasets that are collected."""
+        return self.top["collect"]["preset"] or self.top["preset"]
+
+    @property
     def budgets(self) -> list[int | None]:
         """An online rule's episodes, rising. None is the preset's or the algorithm's own."""
         return self.top["evaluate"]["episodes"] or [None]
@@ -133,6 +139,8 @@ def read(path: Path = Path("params.yaml")) -> Params:
     top = _filled(written, _TOP, "")
     top["suite"] = pick("suite", top["suite"], top["suites"])
     top["evaluate"] = _filled(top["evaluate"], _EVALUATE, "evaluate")
+    preset = {"preset": top["collect"].get("preset")}  # the collector checks the other keys
+    top["collect"] = top["collect"] | _filled(preset, {"preset": (Preset | None, None)}, "collect")
     _refuse_unknown(top["train"], _TRAIN, "train")
     top["evaluate"]["episodes"] = _budgets(top["evaluate"]["episodes"])
     top["split"], top["data_seed"] = splitting.parse(top["split"]), _data_seed(top["data_seed"])

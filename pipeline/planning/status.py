@@ -46,8 +46,9 @@ def describe(params: Params, plan: Schedule) -> str:
         f"\nSweep: {len(settings)} settings of {learner}; the best is then retrained and tested."
         for learner, settings in plan.sweep.items()
     )
+    data = f" on {params.data_preset} data" * (params.data_preset != top["preset"])
     return (
-        f"Suite {top['suite']}, preset {top['preset']}, {params.seed_counts} seed(s), "
+        f"Suite {top['suite']}, preset {top['preset']}{data}, {params.seed_counts} seed(s), "
         f"device {plan.device}: {', '.join(sorted(algos))} on {listed}.{''.join(sweeps)}"
     )
 

@@ -103,5 +103,6 @@ def _facts(spec: Mapping[str, Any], split: Mapping[str, Any], outcome: Outcome) 
             "format": FORMAT,
             "context_size": outcome.context_size,
             "collector": split["collector"],
+            "data_preset": split["data_preset"],
         },
     ]

@@ -17,5 +17,5 @@ def run(work: Work) -> None:
         role: [read[path] for name, path in sorted(work.inputs.items()) if name.startswith(role)]
         for role in ROLES
     }
-    dataset = assemble(spec["environment"], Splitter(**spec["benchmark"]), **parts)
+    dataset = assemble(spec["environment"], spec["preset"], Splitter(**spec["benchmark"]), **parts)
     minari_io.write(dataset, work.out, spec["id"])

@@ -10,12 +10,14 @@ from omrl_core.data import minari_io, packed, scoring, tasks
 from omrl_core.data.dataset import Dataset, Meta
 from omrl_core.data.splits import Splitter
 from omrl_core.jobs.dividing import described, divide
+from omrl_core.presets.tags import PRESETS
 
 from .work import Work
 
 # The sets whose mean reference returns put a set on the scale of scores; by default its own.
 # Tuning compares validation scores, so those owe nothing to the test tasks.
 SCALED_BY = {"validation": ("train", "validation"), "test": ("train", "validation", "test")}
+UNSTATED = "unstated"  # in a score file, an empty `data_preset` would mean the run's own
 
 
 def run(work: Work) -> None:
@@ -31,6 +33,7 @@ def run(work: Work) -> None:
         packed.write(part, work.out / f"{name}.safetensors")
 
     metas, train = {name: part.meta for name, part in sets.items()}, sets["train"]
+    preset = dataset.meta.provenance.get("data_preset")
     listing = {
         **{name: meta.task_ids for name, meta in metas.items()},
         "evaluated": {name: _evaluated(name, metas) for name in metas if name != "train"},
@@ -38,6 +41,7 @@ def run(work: Work) -> None:
         "transitions": round(len(train.rewards) / train.task_count),
         "sparse": dataset.dense_rewards is not None,
         "collector": str(dataset.meta.provenance.get("collector", "")),
+        "data_preset": preset if preset in PRESETS else UNSTATED,
     }
     (work.out / "split.json").write_text(json.dumps(listing))
 

@@ -68,6 +68,36 @@ def test_the_quick_suite():
     assert len(runs) == 28 and read().seed_counts == 2
 
 
+@pytest.mark.parametrize(
+    ("family", "preset", "data"), [("cheetah-dir", "paper", "fast"), ("ml10", "fast", "paper")]
+)
+def test_data_follows_its_own_preset_and_training_the_runs(family, preset, data, monkeypatch):
+    monkeypatch.setattr(plan, "choose", lambda device: "cuda")
+    chosen = {"family": family, "algo": "gcc", "seeds": 1}
+    mixed = plan.schedule(read(**chosen, preset=preset, collect={"preset": data.title()}))
+    collected, trained = (plan.schedule(read(**chosen, preset=own)) for own in (data, preset))
+    for stage in ("collect", "publish", "split"):
+        assert mixed.jobs[stage] == collected.jobs[stage] != trained.jobs[stage]
+    assert mixed.notes == collected.notes
+    for stage in ("train", "evaluate"):
+        ours, same, other = (
+            [job.spec for job in one.jobs[stage].values()] for one in (mixed, trained, collected)
+        )
+        assert ours == same != other
+
+
+def test_the_datas_preset_may_be_absent_and_must_be_known():
+    Path("params.yaml").write_text(
+        (ROOT / "params.yaml").read_text().replace("  preset: default", "").replace("fast", "paper")
+    )
+    assert "preset" not in params.read().written["collect"]
+    assert params.read().data_preset == "paper"
+    with pytest.raises(OmrlError, match=r"collect\.preset: .*papr.*paper"):
+        read(collect={"preset": "papr"})
+    with pytest.raises(OmrlError, match="Did you mean 'preset'"):
+        jobs(collect={"presets": "fast"})
+
+
 def test_an_algorithm_or_a_family_can_have_its_own_number_of_seeds():
     def evaluations(**changes):
         return Counter(map(algo_of, jobs(**changes)["evaluate"]))

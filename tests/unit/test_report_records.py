@@ -64,6 +64,7 @@ def test_a_record_grows_run_by_run_and_a_repeat_replaces_its_run():
         ("transitions", 100, 200),
         ("episodes", 5, 10),
         ("collector", "sac", "scripted"),
+        ("data_preset", "fast", "paper"),
         ("data_seed", 0, 3),
         ("context_size", 20, 256),
     ],
@@ -73,6 +74,16 @@ def test_adding_keeps_runs_that_differ_in_any_fact(column, one, other):
         finish_run([row(score=score, protocol="gcc", context="offline", **{column: value})])
         omrl("record", "--add")
     assert recorded() == {f"gcc [{column}={one}]": [0.2], f"gcc [{column}={other}]": [0.8]}
+
+
+def test_a_run_that_names_no_data_preset_had_its_own():
+    finish_run([row(score=0.2, protocol="gcc")])
+    omrl("record")
+    for preset, score in (("fast", 0.3), ("paper", 0.8)):
+        rows = [row(score=score, protocol="gcc", data_preset=preset)]
+        finish_run(rows, PARAMS | {"collect": {"preset": preset}})
+        omrl("record", "--add")
+    assert recorded() == {"gcc [data_preset=fast]": [0.3], "gcc [data_preset=paper]": [0.8]}
 
 
 @pytest.mark.parametrize("seed", [0, 1])

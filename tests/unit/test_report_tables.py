@@ -330,6 +330,7 @@ def test_qualities_are_averaged_apart(tmp_path):
         ("protocol", "gcc", "retro"),
         ("critic_reward", "dense", "sparse"),
         ("collector", "sac", "shared-sac"),
+        ("data_preset", "fast", "paper"),
         ("data_seed", 0, 3),
     ],
 )
@@ -339,6 +340,14 @@ def test_different_conditions_are_never_pooled(tmp_path, column, one, other):
     assert report.column("results", f"gcc [{column}={one}]") == {"reach": 0.2}
     assert report.column("results", f"gcc [{column}={other}]") == {"reach": 0.8}
     assert f"The results differ in {column}." in report.study.notes[0]
+
+
+def test_a_report_says_which_runs_trained_on_another_presets_data(tmp_path):
+    rows = [row(preset="paper", data_preset="fast"), row(algo="focal", preset="paper")]
+    report = Report(tmp_path, rows)
+    assert set(report.study.series) == {"gcc [data_preset=fast]", "focal [data_preset=paper]"}
+    assert "Runs with preset=paper trained on data of preset=fast in: reach." in report.study.notes
+    assert "Data preset" in markdown(report.tables["settings"])
 
 
 @pytest.mark.parametrize("change", [{"preset": "paper"}, {"task_seed": 1}, {"context": "offline"}])

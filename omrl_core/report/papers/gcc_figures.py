@@ -82,7 +82,7 @@ def charts(adaptation: Adaptation) -> Iterator[Chart]:
     cell = min(map(Cell, adapting["family"], adapting["quality"]), key=Cell.rank)
     paths, adapting = cell.select(paths), cell.select(adapting)
     # The choice must not depend on how well anything did.
-    for column in ("preset", "task_seed", "seed", "data_seed", "task"):
+    for column in ("preset", "data_preset", "task_seed", "seed", "data_seed", "task"):
         adapting = adapting[adapting[column] == adapting[column].min()]
     stored = paths[(paths["source"] == "dataset") & paths["series"].isin(adapting["series"])]
     dataset = _lines(stored.drop_duplicates(["x", "y"]))

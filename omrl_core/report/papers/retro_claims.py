@@ -22,6 +22,7 @@ ALIKE = [
     "task_seed",
     "protocol",
     "collector",
+    "data_preset",
     "data_seed",
     "seed",
 ]  # in two runs that are paired
