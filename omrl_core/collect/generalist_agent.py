@@ -38,6 +38,9 @@ class Settings:
     bonus: float = 0.0  # added to each step's reward in training
     action_cost: Weight = 0.0  # and minus this times ‖a‖²
     facing: Weight = 0.0  # and this times the cosine between the robot's front and its goal
+    widening: Fraction = (
+        0.0  # over this first share of the run, goals spread from ahead to all round
+    )
     first_entropy: float = -0.3  # the target per action, which moves evenly to `last_entropy`
     last_entropy: float = -1.0
 

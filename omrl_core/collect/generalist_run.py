@@ -13,7 +13,7 @@ from omrl_core.collect.generalist_agent import Agent, Settings
 from omrl_core.collect.lookahead import look_ahead
 from omrl_core.collect.stages import marks
 from omrl_core.compute.resume import Resume
-from omrl_core.envs.locomotion import Locomotion, View
+from omrl_core.envs.locomotion import Heading, Locomotion, View
 from omrl_core.envs.rollout import rollout
 from omrl_core.types import Array, Episodes
 
@@ -73,6 +73,9 @@ class Training:
         family, robots = self.family, self.settings.robots
         spec = replace(family.spec, horizon=self.settings.episode_steps)
         tasks = family.tasks(robots, int(rng.integers(2**32, 2**63)))  # no benchmark's task seed
+        if self.settings.widening and isinstance(family, Heading):
+            progress = self.updates / self.settings.updates / self.settings.widening
+            tasks = np.clip(progress**2, 0.1, 1) * family.bearing(tasks)[:, None]
         view, noise = family.view(tasks), rng.standard_normal((spec.horizon, robots, spec.act))
         act, seeds = actor([self.agent.weights()], view, noise), rng.integers(2**32, size=robots)
         env = family.practice(tasks, self.updates < self.settings.rough * self.settings.updates)

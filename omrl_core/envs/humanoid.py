@@ -4,9 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from omrl_core.envs.locomotion import Heading
+from omrl_core.envs.locomotion import Heading, View
 from omrl_core.envs.simulator import mujoco
 from omrl_core.types import Array, Spec
+
+# In a mirror, each joint is this one, with this sign: the abdomen's three, the legs', the arms'.
+_TWINS = np.r_[0:3, 7:11, 3:7, 14:17, 11:14]
+_JOINT_SIGNS = np.array([-1, 1, -1, *[1] * 8, *[-1, -1, 1] * 2])
+_MOTOR_SIGNS = _JOINT_SIGNS[np.r_[1, 0, 2:17]]  # the first two motors are in the other order
 
 
 class HumanoidDir(Heading):
@@ -37,6 +42,16 @@ class HumanoidDir(Heading):
     def healthy(self, obs: Array) -> Array:
         """Clear of the height at which `humanoid-dir-pearl` ends."""
         return obs[..., 0] > 1.05
+
+    def view(self, tasks: Array) -> View:
+        """A goal on the right is seen in a mirror, so the agent need only learn to turn left."""
+        seen, told, motors = super().view(tasks)
+        entries = np.r_[0:5, 5 + _TWINS, 22:28, 28 + _TWINS]
+        signs = np.r_[1, 1, -1, 1, -1, _JOINT_SIGNS, 1, -1, 1, -1, 1, -1, _JOINT_SIGNS]
+        right = self.bearing(tasks) < 0
+        seen[right] = seen[right][..., entries] * signs
+        motors[right] = motors[right][..., _TWINS] * _MOTOR_SIGNS
+        return View(seen, told, motors)
 
     def bonus(self, forces: Array) -> Array:
         return self.alive_bonus - np.minimum(5e-7 * np.square(forces).sum(-1), 10)

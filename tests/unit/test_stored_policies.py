@@ -55,7 +55,7 @@ def test_ant_looks_and_moves_the_same_towards_each_of_its_legs():
 
 
 @settings(max_examples=25)
-@given(st.floats(0, 2 * np.pi))
+@given(st.floats(0, 3.14))
 def test_humanoid_sees_the_world_turned_towards_its_goal(angle):
     obs = np.random.default_rng(0).normal(size=376)
     obs[1:5] /= np.linalg.norm(obs[1:5])
@@ -65,6 +65,34 @@ def test_humanoid_sees_the_world_turned_towards_its_goal(angle):
     assert_allclose(turned.as_matrix(), (back * body).as_matrix(), atol=1e-5)
     assert_allclose(seen[22:25], back.apply(obs[22:25]), atol=1e-5)
     assert_allclose(seen[np.r_[0, 5:22, 25:45]], obs[np.r_[0, 5:22, 25:45]], atol=1e-5)
+
+
+def test_humanoid_looks_and_moves_alike_towards_its_left_and_its_right(monkeypatch):
+    family, tasks = names.family("humanoid-dir"), np.array([[1], [2 * np.pi - 1]])
+    monkeypatch.setattr(family, "reset_noise", 0)
+    env, view = family.make(tasks), family.view(tasks)
+    env.reset(np.arange(2))
+    for action in np.random.default_rng(0).uniform(-0.3, 0.3, (12, 17)):
+        step = env.step(action @ view.motors)
+    left, right = view.inputs(step.obs[:, None])[:, 0]
+    assert np.abs(step.obs[0, :45] - step.obs[1, :45]).max() > 3
+    assert_allclose(left, right, atol=0.15)  # the model's two sides differ a little
+
+
+def test_practice_widens_its_goals_and_ends_on_the_familys_own_integrator(monkeypatch):
+    order, rounds = order_for("humanoid-dir", [0]), []
+    practice = order.family.practice
+
+    def noted(tasks, rough):
+        env = practice(tasks, rough)
+        rounds.append((np.abs(tasks).max(), env.models[0].opt.integrator))
+        return env
+
+    monkeypatch.setattr(order.family, "practice", noted)
+    Training(order, order.family, Settings(**TOY, rough=0.5, widening=0.5)).run()
+    widths, integrators = zip(*rounds, strict=True)
+    assert widths[0] < np.pi / 10 and max(widths) > 2
+    assert integrators[0] != integrators[-1] == order.family.model.opt.integrator == 1
 
 
 def test_walker_is_told_its_masses_and_sliding_frictions():
