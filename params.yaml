@@ -56,6 +56,9 @@ learners:
   corro: {}
   retro-focal: {}
   retro-unicorn: {}
+  prompt-dt: {}
+  meta-dt: {}
+  meta-dt-zero-shot: {base: meta-dt, prompt: 0}
   blind: {}
   oracle: {}
   retro-3: {base: classifier, encoder_period: 3}
@@ -88,6 +91,9 @@ algos:
   corro: {learner: corro, rule: offline}
   retro-focal: {learner: retro-focal, rule: offline}
   retro-unicorn: {learner: retro-unicorn, rule: offline}
+  prompt-dt: {learner: prompt-dt, rule: offline, context: trajectory}
+  meta-dt: {learner: meta-dt, rule: self-guided}
+  meta-dt-zero-shot: {learner: meta-dt-zero-shot, rule: unprompted}
   blind: {learner: blind, rule: blind}
   oracle: {learner: oracle, rule: oracle}
   # Ablations

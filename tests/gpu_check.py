@@ -32,7 +32,8 @@ from omrl_core.presets.tags import Tags
 from omrl_core.types import Spec
 
 # Each device draws dropout's masks in its own way.
-EVERY = CASES | BRANCHES | {"lab.gru:Gru": ("lab.gru:Gru", {"dropout": 0.0})}
+DROPPING = "lab.gru:Gru", "prompt-dt", "meta-dt"
+EVERY = CASES | BRANCHES | {name: (name, {"dropout": 0.0}) for name in DROPPING}
 SIZES = {"point-robot": ("point", Spec(2, 2, 20)), "reach": ("metaworld", Spec(39, 4, 500))}
 GOALS = {1: 10, 6: 25}  # by the number of seeds
 # Adam magnifies the rounding of a gradient near 0, so single weights may stray.

@@ -12,6 +12,7 @@ CASES = {name: (name, {}) for name in LEARNERS}
 CASES |= {f"focal+{name}": ("focal", {"backbone": name}) for name in catalogue.built_in("backbone")}
 del CASES["focal+brac"]  # which is focal
 CASES["generative corro"] = "corro", {"objectives": {"infonce": {"source": "generative"}}}
+PLAIN = "prompt-dt", "meta-dt"  # in stock PyTorch: one seed at a time, and never replayed
 
 # Every branch that depends on the step's number is taken more than once.
 BRANCHES = {

@@ -95,17 +95,19 @@ class Sampler:
         return self.starts[take(self.first_episode, tasks)[..., None] + offsets]
 
     def windows(
-        self, rows: Tensor, length: int, pad: Pad = "right", critic: bool = False
+        self, rows: Tensor, length: int, pad: Pad = "right", critic: bool = False, before: int = 0
     ) -> Windows:
         """The `length` steps from each row on, padded where its episode ends sooner.
 
-        With `critic`, the rewards are those of `batch`.
+        With `critic`, the rewards are those of `batch`. `before` more steps lead up to the row,
+        padded where its episode began later.
         """
         episodes, rows = take(self.episode, rows)[..., None], rows[..., None]
         first = take(self.starts, episodes)
         real = (first + take(self.lengths, episodes) - rows).clamp(max=length)
-        offsets = torch.arange(length, device=rows.device) - (length - real) * (pad == "left")
-        mask = (offsets >= 0) & (offsets < real)
+        offsets = torch.arange(-before, length, device=rows.device)
+        offsets = offsets - (length - real) * (pad == "left")
+        mask = (offsets >= (first - rows).clamp(min=-before)) & (offsets < real)
         rows = rows + offsets * mask
         steps = self.batch(rows) if critic else self.context(rows)
         parts = *steps, mask, rows - first, take(self.returns_to_go, rows)
@@ -159,11 +161,17 @@ class Data:
         return _alone(self.sampler.batch(self.sampler.anywhere(tasks[None], n)))
 
     def windows(
-        self, tasks: Tensor, n: int, length: int, pad: Pad = "right", critic: bool = False
+        self,
+        tasks: Tensor,
+        n: int,
+        length: int,
+        pad: Pad = "right",
+        critic: bool = False,
+        before: int = 0,
     ) -> Windows:
-        """[T, n, length] steps. Each window starts at a uniformly drawn step of its task's data."""
+        """[T, n, before + length] steps, around a uniformly drawn start in each task's data."""
         rows = self.sampler.anywhere(tasks[None], n)
-        return _alone(self.sampler.windows(rows, length, pad, critic))
+        return _alone(self.sampler.windows(rows, length, pad, critic, before))
 
     def episodes(self, tasks: Tensor, n: int) -> Windows:
         """[T, n, horizon] steps: whole episodes."""

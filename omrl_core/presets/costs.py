@@ -18,6 +18,11 @@ def seconds(recipe: Mapping[str, Any], spec: Spec) -> float:
     rows = _size(options, "tasks", 1) * _size(options, "batch", 256)
     steps = _size(options, "steps", 1000)
     backbone = options.get("backbone")
+    if {"window", "prompt", "heads"} <= options.keys():  # a decision transformer
+        tokens = 3 * rows * (_size(options, "window", 1) + _size(options, "prompt", 0))
+        weights = 12 * _size(options, "depth", 2) * _size(options, "width", 64) ** 2
+        updates = steps + _size(options, "model_steps", 0)
+        return 3 * UPDATE_OVERHEAD * updates + steps * 12 * tokens * weights / FLOPS
     if not (isinstance(backbone, Mapping) and "use" in backbone):
         own = _weights(spec, options)
         flops = 50 * rows * own + 200 * own * _size(options, "code", 0)

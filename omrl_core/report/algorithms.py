@@ -24,6 +24,7 @@ COLOURS = {
     "spc": "#4B0092",
     "prompt-dt": "#7F4F24",
     "meta-dt": "#648FFF",
+    "meta-dt-zero-shot": "#2F4B9C",
     "gcc-cloned": "#FE9929",
     "focal-zero-shot": "#005A5A",
     "gcc-plus-5": "#A50F15",
@@ -54,7 +55,16 @@ COLOURS = {
 SPARE_COLOURS = ("#0072B2", "#009E73", "#E69F00", "#AA4499", "#56B4E9", "#332288", "#DC267F")
 CONTROLS = ("blind", "oracle")
 
-_NEITHER_PAPER = ("gcc-plus", "pearl", "gentle", "er-trl", "spc", "prompt-dt", "meta-dt")
+_NEITHER_PAPER = (
+    "gcc-plus",
+    "pearl",
+    "gentle",
+    "er-trl",
+    "spc",
+    "prompt-dt",
+    "meta-dt",
+    "meta-dt-zero-shot",
+)
 _PLACES = {algo: place for place, algo in enumerate(COLOURS)}
 
 

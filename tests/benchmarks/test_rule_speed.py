@@ -11,7 +11,12 @@ from omrl_core.presets import catalogue
 
 LEARNERS = {"gcc-plus": "gcc-plus", "maml": "macaw", "recurrent": "borel"}
 LEARNERS |= {"uncertainty": "focal-ensemble", "blind": "blind", "oracle": "oracle"}
-BRIEF = {"borel": {"vae_steps": 1}, "focal-ensemble": {"model_steps": 1}}
+LEARNERS |= {"self-guided": "meta-dt", "unprompted": "meta-dt"}
+BRIEF = {
+    "meta-dt": {"model_steps": 1},
+    "borel": {"vae_steps": 1},
+    "focal-ensemble": {"model_steps": 1},
+}
 
 
 @cache

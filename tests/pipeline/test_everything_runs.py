@@ -12,7 +12,7 @@ from omrl_core.presets.layers import merge
 
 pytestmark = pytest.mark.slow
 CONTEXTS = {
-    "zero-shot": ["focal-zero-shot"],
+    "zero-shot": ["focal-zero-shot", "meta-dt-zero-shot"],
     "online": [
         "gcc",
         "gcc-plus",
@@ -20,11 +20,12 @@ CONTEXTS = {
         "uncertainty",
         "macaw-online",
         "borel",
+        "meta-dt",
         "csro-random",
     ],
     "offline": [
         *("focal", "macaw", "classifier", "retro", "unicorn", "csro", "corro"),
-        *("retro-focal", "retro-unicorn"),
+        *("retro-focal", "retro-unicorn", "prompt-dt"),
     ],
     "shifted": ["focal-shifted"],
     "none": ["blind", "oracle"],

@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 import pytest
 import torch
-from learner_cases import BRANCHES, CASES, FAST, TOY
+from learner_cases import BRANCHES, CASES, FAST, PLAIN, TOY
 from torch import nn
 from toys import assert_same, point_data
 
@@ -20,6 +20,8 @@ from omrl_core.compute.streams import Streams
 from omrl_core.compute.tape import Tape
 from omrl_core.learners.train import train
 from omrl_core.presets import recipes
+
+REPLAYED = {label: case for label, case in (CASES | BRANCHES).items() if case[0] not in PLAIN}
 
 
 def trained(name, changes, execution, device="cpu", tags=TOY):
@@ -34,7 +36,7 @@ def recordings(monkeypatch):
     return made
 
 
-@pytest.mark.parametrize(("name", "changes"), (CASES | BRANCHES).values(), ids=CASES | BRANCHES)
+@pytest.mark.parametrize(("name", "changes"), REPLAYED.values(), ids=REPLAYED)
 def test_a_replayed_training_has_the_bits_of_a_plain_one(name, changes, recordings, caplog):
     plain = trained(name, changes, "eager")
     assert not recordings

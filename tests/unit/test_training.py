@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from learner_cases import CASES, FAST, LEARNERS, TOY
+from learner_cases import CASES, FAST, LEARNERS, PLAIN, TOY
 from toys import assert_same, point_data, toy_learner, weights
 
 from omrl_core import api
@@ -39,7 +39,9 @@ def test_paper_presets_run_and_keep_seeds_apart(name, protocol):
     assert_same(train(data, recipe, [0, 1], "cpu")[1], train(data, recipe, [1], "cpu")[0])
 
 
-@pytest.mark.parametrize("name", ["retro", "corro", "csro", "focal-ensemble", "macaw", "borel"])
+@pytest.mark.parametrize(
+    "name", ["retro", "corro", "csro", "focal-ensemble", "macaw", "borel", *PLAIN]
+)
 @pytest.mark.parametrize("killed_at", [0.15, 0.75])
 def test_a_killed_training_resumes_to_the_same_weights(name, killed_at, tmp_path, monkeypatch):
     data, recipe, reported = point_data()[0], recipes.learner(name, TOY, {}), []
@@ -148,13 +150,14 @@ def test_bfloat16_products_give_nearly_the_float32_losses():
 
 @pytest.mark.parametrize(("name", "changes"), CASES.values(), ids=CASES)
 def test_updates_never_read_a_value_back_from_the_device(name, changes, monkeypatch):
-    learner = toy_learner(name, **changes)
+    seeds, shape = ([0], ()) if name in PLAIN else ([0, 1], (2,))
+    learner = toy_learner(name, seeds, **changes)
     getattr(learner, "relabelled", None)  # BOReL does this once, between its phases
     for method in ("item", "tolist", "numpy", "cpu", "__bool__", "__float__", "__int__", "nonzero"):
         monkeypatch.setattr(torch.Tensor, method, lambda *_, m=method: pytest.fail(f"called {m}"))
     metrics = [phase.update(0) for phase in learner.phases() if phase.steps]
     monkeypatch.undo()
-    assert all(value.shape == (2,) for phase in metrics for value in phase.values())
+    assert all(value.shape == shape for phase in metrics for value in phase.values())
 
 
 RULES = {"focal": "gcc", "focal-ensemble": "uncertainty", "macaw": "maml", "borel": "recurrent"}
