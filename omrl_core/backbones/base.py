@@ -21,6 +21,9 @@ class Backbone(nn.Module):
         super().__init__()
         self.policy, self.rng = policy, rng
 
+    def calibrate(self, breadth: float) -> None:
+        """Before training, it is told how broad the data is, from 0 to 1. See data/coverage.py."""
+
     def update(self, draw: Draw, z: Tensor, step: int) -> Metrics:
         raise NotImplementedError
 

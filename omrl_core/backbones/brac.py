@@ -43,6 +43,7 @@ class Brac(Backbone):
         output_penalty: Weight = 1e-3,
         divergence: Literal["dual", "primal", "none"] = "dual",
         alpha: Weight = 50.0,
+        loosening: Positive = 1.0,  # on broad data, `alpha` is divided by this
         alpha_lr: Weight = 1.0,
         alpha_max: Weight = 2000.0,
         target_divergence: float = 0.05,
@@ -55,7 +56,7 @@ class Brac(Backbone):
         self.discount, self.reward_scale, self.target_rate = discount, reward_scale, target_rate
         self.temperature, self.output_penalty = temperature, output_penalty
         self.form, self.value_penalty = divergence, value_penalty
-        self.alpha_lr, self.alpha_max = alpha_lr, alpha_max
+        self.loosening, self.alpha_lr, self.alpha_max = loosening, alpha_lr, alpha_max
         self.target_divergence = target_divergence
         self.dual_steps, self.behaviour_std = dual_steps, behaviour_std
         self.register_buffer("alpha", torch.full((rng.members, 1, 1), alpha, device=rng.device))
@@ -68,6 +69,9 @@ class Brac(Backbone):
         if divergence == "dual":
             self.dual = Critic(policy, rng, width, depth, heads=1)
             self.dual_optimiser = Adam(self.dual.parameters(), dual_lr)
+
+    def calibrate(self, breadth: float) -> None:
+        self.alpha /= self.loosening**breadth
 
     def divergence(self, batch: Batch, z: Tensor, chosen: Sample) -> Tensor:
         """δ [P, T, N]."""

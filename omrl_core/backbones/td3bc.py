@@ -30,6 +30,7 @@ class Td3Bc(Backbone):
         discount: Fraction = 0.99,
         target_rate: Fraction = 0.005,
         alpha: Weight = 2.5,
+        loosening: Positive = 1.0,  # on broad data, `alpha` is multiplied by this
         target_noise: Weight = 0.2,
         noise_clip: Weight = 0.5,
         policy_period: Count = 2,
@@ -37,11 +38,14 @@ class Td3Bc(Backbone):
         super().__init__(policy, rng, shared)
         self.discount, self.target_rate, self.alpha = discount, target_rate, alpha
         self.target_noise, self.noise_clip = target_noise, noise_clip
-        self.policy_period = policy_period
+        self.policy_period, self.loosening = policy_period, loosening
         self.q = Critic(policy, rng, width, depth, heads=2)
         self.q_target, self.policy_target = frozen_copy(self.q), frozen_copy(policy)
         self.critic_optimiser = Adam([*self.q.parameters(), *shared], lr)
         self.policy_optimiser = Adam(policy.parameters(), lr)
+
+    def calibrate(self, breadth: float) -> None:
+        self.alpha *= self.loosening**breadth
 
     def critic_loss(self, batch: Batch, z: Tensor) -> Tensor:
         with torch.no_grad():

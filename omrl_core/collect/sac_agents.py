@@ -12,6 +12,8 @@ from omrl_core.backbones.sac import Sac
 from omrl_core.collect.base import Order
 from omrl_core.collect.buffer import Buffer
 from omrl_core.compute.batch import Batch, Metrics
+from omrl_core.compute.device import has_bfloat16
+from omrl_core.compute.layers import use_bfloat16
 from omrl_core.compute.policy import Policy
 from omrl_core.compute.replay import Execution, replayed
 from omrl_core.compute.streams import Streams
@@ -45,6 +47,7 @@ class Settings:
     checkpoints: Count = 30
     probe_episodes: Count = 4  # per checkpoint, to find the medium one
     execution: Execution = "auto"
+    bfloat16: bool = True  # for wide hidden layers, where the hardware has it
 
 
 class Learner:
@@ -74,6 +77,8 @@ class Agents:
         self.policy = self.new_policy(self.rng)
         shared = {name: vars(settings)[name] for name in parameters(Sac) if name in vars(settings)}
         self.sac = Sac(self.policy, self.rng, [], **shared)
+        if settings.bfloat16 and has_bfloat16(order.device):
+            use_bfloat16(self.sac)
         rounds = settings.random_episodes + settings.iterations * settings.episodes_per_iteration
         each = len(self.explorers(0).tasks) // self.rng.members
         self.buffer = Buffer(self.rng, rounds * each * spec.horizon)

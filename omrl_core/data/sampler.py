@@ -10,6 +10,7 @@ from torch import Tensor
 from omrl_core.compute.batch import Batch, Windows
 from omrl_core.compute.normaliser import Normaliser
 from omrl_core.compute.streams import Streams
+from omrl_core.data.coverage import breadth
 from omrl_core.data.dataset import Dataset
 from omrl_core.types import Array
 
@@ -22,15 +23,25 @@ class Sampler:
 
     `normalise` standardises observations and rewards. `dense_critic` gives critics a sparse
     family's dense reward, as GCC does; contexts always hold the reward that the agent observes.
+    `return_weight` makes `preferred` favour each task's better episodes, unless the data is broad.
     """
 
-    def __init__(self, dataset: Dataset, rng: Streams, normalise: bool, dense_critic: bool) -> None:
+    def __init__(
+        self,
+        dataset: Dataset,
+        rng: Streams,
+        normalise: bool,
+        dense_critic: bool,
+        return_weight: float = 0.0,
+    ) -> None:
         self.dataset, self.rng, self.spec = dataset, rng, dataset.spec
         self.task_count = dataset.task_count
         self.normaliser = Normaliser(rng, self.spec.obs)
         rewards = dataset.rewards
         if dense_critic and dataset.dense_rewards is not None:
             rewards = dataset.dense_rewards
+        self.return_weight = return_weight and return_weight * (1 - self.breadth)
+        self.shares = self.tensor(_shares(dataset, rewards, self.return_weight))
         if normalise:
             # Shifting rewards changes the best policy if episodes can end early.
             centre = not dataset.terminated.any()
@@ -53,6 +64,10 @@ class Sampler:
         self.first_row = self.tensor(dataset.starts[first])
         self.row_count = self.tensor(np.add.reduceat(dataset.lengths, first))
 
+    @cached_property
+    def breadth(self) -> float:
+        return breadth(self.dataset)
+
     def tensor(self, array: Array) -> Tensor:
         return torch.tensor(array, device=self.rng.device)
 
@@ -69,6 +84,15 @@ class Sampler:
         """n independent rows of each task."""
         offsets = self.rng.below(take(self.row_count, tasks)[..., None], tasks.shape[1], n)
         return take(self.first_row, tasks)[..., None] + offsets
+
+    def preferred(self, tasks: Tensor, n: int) -> Tensor:
+        """The rows that a policy and its critics learn from. See `_shares`."""
+        if not self.return_weight:
+            return self.anywhere(tasks, n)
+        places = tasks[..., None] + self.rng.uniform(tasks.shape[1], n).double()
+        episodes = torch.searchsorted(self.shares, places.contiguous(), right=True)
+        steps = self.rng.below(take(self.lengths, episodes), tasks.shape[1], n)
+        return take(self.starts, episodes) + steps
 
     def consecutive(self, tasks: Tensor, n: int) -> Tensor:
         """n rows in a row, wrapping round at the end of the task's data."""
@@ -158,7 +182,7 @@ class Data:
 
     def batch(self, tasks: Tensor, n: int) -> Batch:
         """The same, with the rewards that the learner's critic may see."""
-        return _alone(self.sampler.batch(self.sampler.anywhere(tasks[None], n)))
+        return _alone(self.sampler.batch(self.sampler.preferred(tasks[None], n)))
 
     def windows(
         self,
@@ -177,6 +201,20 @@ class Data:
         """[T, n, horizon] steps: whole episodes."""
         rows = self.sampler.beginnings(tasks[None], n)
         return _alone(self.sampler.windows(rows, self.spec.horizon))
+
+
+def _shares(dataset: Dataset, rewards: Array, weight: float) -> Array:
+    """[episodes]: each one's task number, plus its task's share of draws up to and including it.
+
+    A step of an episode with return R counts exp(weight · R / (H σ)), where σ is the deviation of
+    all rewards. Episodes that differ only by noise thus count nearly alike, whatever the unit.
+    """
+    returns = np.add.reduceat(rewards, dataset.starts, dtype=np.float64)
+    logits = weight * returns / (dataset.spec.horizon * (rewards.std(dtype=np.float64) or 1))
+    bounds = np.flatnonzero(np.diff(dataset.task)) + 1
+    parts = zip(np.split(logits, bounds), np.split(dataset.lengths, bounds), strict=True)
+    sums = [(lengths * np.exp(own - own.max())).cumsum() for own, lengths in parts]
+    return np.concatenate([task + own / own[-1] for task, own in enumerate(sums)])
 
 
 def _alone(drawn: Drawn) -> Drawn:

@@ -78,7 +78,9 @@ class BatchedLearner(Learner):
             return load(part["use"])(*args, **part["options"])
 
     def make_backbone(self, part: Options, policy: Policy, shared: Sequence[Tensor]) -> Backbone:
-        return self.make(part, policy, self.rng, shared)
+        backbone = self.make(part, policy, self.rng, shared)
+        backbone.calibrate(self.data.breadth)
+        return backbone
 
 
 def allows(recipe: Options, speedup: Speedup) -> bool:

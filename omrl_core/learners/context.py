@@ -141,7 +141,7 @@ class ContextLearner(BatchedLearner):
         return self.data.context(self.context_rows(tasks, self.context_size))
 
     def draw_batch(self) -> Batch:
-        return self.data.batch(self.data.anywhere(self.tasks, self.batch))
+        return self.data.batch(self.data.preferred(self.tasks, self.batch))
 
     @torch.no_grad()
     def task_embeddings(self) -> Tensor:

@@ -26,7 +26,8 @@ class Trained(NamedTuple):
 def build(dataset: Dataset, recipe: Options, seeds: Sequence[int], device: str = "cpu") -> Learner:
     """`recipe` comes from `presets.recipes.learner`. Only a batched learner takes several seeds."""
     kind, rng = load(recipe["use"]), Streams(seeds, device)
-    sampler = Sampler(dataset, rng, recipe["normalise"], critic_reward(recipe) == "dense")
+    dense = critic_reward(recipe) == "dense"
+    sampler = Sampler(dataset, rng, recipe["normalise"], dense, recipe["return_weight"])
     with seeded(seeds[0], "build", rng.device):
         if issubclass(kind, BatchedLearner):
             learner = kind(sampler, **recipe["options"])

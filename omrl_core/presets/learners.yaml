@@ -8,7 +8,8 @@
 #   follows        with preset=paper, the paper whose sizes apply on every family
 
 any:
-  all: {normalise: false, dense_critic: true, bfloat16: true, execution: auto, snapshots: 4}
+  all:
+    {normalise: false, dense_critic: true, return_weight: 0, bfloat16: true, execution: auto, snapshots: 4}
   fast: {normalise: true, anneal: true}
 
 # What the context learners and the controls share.
@@ -29,6 +30,7 @@ policy:
     policy: {width: 256, depth: 2}
     brac: {depth: 2}
   fast:
+    return_weight: 3
     steps: 4000
     tasks: 16
     batch: 32
@@ -45,25 +47,23 @@ policy:
       divergence: primal
       behaviour_std: 0.1
       alpha: 0.5
+      loosening: 60
       alpha_lr: 0
     sac: {width: 64, lr: 1.0e-3, discount: 0.95, target_rate: 0.02, temperature: 0.05}
-    td3bc: {width: 64, lr: 3.0e-3, discount: 0.95, target_rate: 0.02}
+    td3bc: {width: 64, lr: 3.0e-3, discount: 0.95, target_rate: 0.02, alpha: 0.1, loosening: 50}
     iql: {width: 64, lr: 3.0e-3, discount: 0.95, target_rate: 0.02}
     bc: {lr: 3.0e-3}
   fast point:
-    steps: 2000
+    steps: 3000
     tasks: 32
     batch: 8
     policy: {width: 64}
-    brac: {discount: 0.7, target_rate: 0.05, alpha: 0.3}
+    brac: {discount: 0.7, target_rate: 0.05}
     sac: {discount: 0.7, target_rate: 0.05, temperature: 0.002}
     td3bc: {discount: 0.7, target_rate: 0.05}
     iql: {discount: 0.7, target_rate: 0.05}
-  fast point replay: {brac: {alpha: 0.03}}  # broad data lets the critic lead
   fast ant-dir replay: &ant {steps: 8000, batch: 16}
   fast ant-dir-pearl replay: *ant
-  fast expert:
-    td3bc: {alpha: 0.1}  # narrow data cannot tell the critic about other actions
 
 context:
   base: policy

@@ -29,6 +29,7 @@ from omrl_core.resolve import Count, Natural, Weight, checked, load, options, pa
 FLAGS: Settings = {  # the options that every learner takes
     "normalise": bool,
     "dense_critic": bool,
+    "return_weight": Weight,
     "bfloat16": bool,
     "execution": Execution,
     "snapshots": Natural,

@@ -28,11 +28,15 @@ from .worker import work
 DIED = "its worker died. If memory ran out, set OMRL_WORKERS lower. Run again to resume."
 
 
+def _count(variable: str) -> int | None:
+    if (given := os.environ.get(variable)) and (not given.isdecimal() or int(given) < 1):
+        raise OmrlError(f"{variable}: '{given}' is not a whole number of at least 1.")
+    return int(given) if given else None
+
+
 def cores() -> int:
-    if given := os.environ.get("OMRL_WORKERS"):
-        if not given.isdecimal() or int(given) < 1:
-            raise OmrlError(f"OMRL_WORKERS: '{given}' is not a whole number of at least 1.")
-        return int(given)
+    if given := _count("OMRL_WORKERS"):
+        return given
     process = psutil.Process()
     return len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else os.cpu_count() or 1
 
@@ -40,7 +44,7 @@ def cores() -> int:
 class Local:
     def __init__(self, gpus: Sequence[str]) -> None:
         """`gpus` are values of CUDA_VISIBLE_DEVICES."""
-        self._gpus, self.gpus = list(gpus), len(gpus)
+        self._gpus, self.gpus = list(gpus) * (_count("OMRL_GPU_WORKERS") or 1), len(gpus)
 
     def run(
         self, groups: Sequence[Group], store: Store, show: Callable[[Sequence[float]], None]

@@ -44,15 +44,14 @@ def test_each_constrained_backbone_learns_from_expert_data(backbone):
 @pytest.mark.parametrize("backbone", ["sac", "brac", "td3bc", "iql"])
 def test_critics_improve_on_data_that_only_wanders(backbone):
     data, test = point_data(episodes=0, wandering=30)
-    loose = {"brac": {"alpha": 0.001}, "td3bc": {"alpha": 2.5}}
-    (checkpoint,) = api.train(data, "oracle", steps=STEPS, backbone=backbone, **loose)
+    (checkpoint,) = api.train(data, "oracle", steps=STEPS, backbone=backbone)
     assert data.returns.mean() < -20
     assert api.evaluate(checkpoint, test, "oracle").scored.mean() > -14
 
 
 def test_bracs_dual_form_learns_with_the_authors_constants():
     dual = {"divergence": "dual", "alpha": 50, "alpha_lr": 1, "reward_scale": 5, "temperature": 1}
-    rates = {"lr": 1e-3, "dual_lr": 5e-3, "output_penalty": 1e-3}
+    rates = {"loosening": 1, "lr": 1e-3, "dual_lr": 5e-3, "output_penalty": 1e-3}
     (checkpoint,) = api.train(expert_data()[0], "oracle", steps=1600, brac=dual | rates)
     assert mean_return(checkpoint, "oracle") > -9
 

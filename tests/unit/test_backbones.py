@@ -5,7 +5,7 @@ import pytest
 import torch
 from pytest import approx
 from scipy.stats import norm
-from toys import array, forward, softplus, toy_learner
+from toys import array, forward, point_data, softplus, toy_learner
 
 from omrl_core.compute.batch import Batch
 from omrl_core.compute.optim import Adam, frozen_copy, soft_update
@@ -15,7 +15,8 @@ class Case:
     """A backbone, one batch in which some transitions terminate, and replayable noise."""
 
     def __init__(self, name, **options):
-        learner = toy_learner("focal", tasks=3, backbone=name, **{name: options})
+        fixed = {"loosening": 1} if name in ("brac", "td3bc") else {}
+        learner = toy_learner("focal", tasks=3, backbone=name, **{name: fixed | options})
         self.net, self.rng = learner.backbone, learner.rng
         batch = learner.draw_batch()
         self.batch = batch._replace(done=(self.rng.uniform(*batch.done.shape[1:]) < 0.3).float())
@@ -54,6 +55,18 @@ class Case:
     def update(self):
         metrics = self.net.update(lambda: self.batch, self.latent, 0)
         return {name: value[1].item() for name, value in metrics.items()}
+
+
+@pytest.mark.parametrize(("name", "loosest"), [("brac", 0.02), ("td3bc", 200)])
+def test_the_constraint_loosens_as_the_data_broadens(name, loosest):
+    def alpha(**how):
+        options = {name: {"alpha": 2, "loosening": 100}}
+        learner = toy_learner("oracle", (0,), point_data(**how)[0], backbone=name, **options)
+        return float(learner.backbone.alpha)
+
+    assert alpha(episodes=1) == 2
+    assert alpha(episodes=0, wandering=30) == approx(loosest)
+    assert 1 / 2 < alpha() / 2 < 2
 
 
 def close(value):

@@ -1,18 +1,23 @@
 """Samplers on ragged data whose observations spell out their task, episode and step."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from timing import noise
 
 from omrl_core.adapt.contexts import random_trajectory, random_transitions
 from omrl_core.agents.base import counted_steps, transitions
 from omrl_core.compute.batch import Windows
 from omrl_core.compute.streams import Streams
+from omrl_core.data.coverage import coverage
 from omrl_core.data.dataset import Dataset, Meta
 from omrl_core.data.sampler import Data, Sampler
 from omrl_core.data.splits import split
+from omrl_core.types import Spec
 
 episode = st.tuples(st.integers(1, 6), st.booleans())
 layouts = st.lists(st.lists(episode, min_size=1, max_size=4), min_size=2, max_size=5)
@@ -60,6 +65,43 @@ def test_every_row_can_be_drawn_and_a_trajectory_is_all_of_one_episode(layout, s
     for obs in sampler.context(sampler.trajectory(sampler.every_task(), 6)).obs[0].long():
         (episode,) = obs[:, 1].unique().tolist()
         assert obs[:, 2].unique_consecutive().tolist() == list(range(data.lengths[episode]))
+
+
+@given(layouts, seeds, st.sampled_from([0.5, 1e4]))
+def test_preferred_rows_are_of_the_asked_tasks_whatever_the_weight(layout, seed, weight):
+    data = labelled(layout)
+    sampler = Sampler(data, Streams([seed, seed + 1]), False, False, weight)
+    tasks = sampler.tasks(3, repeats=True)
+    assert_whole_transitions(sampler.context(sampler.preferred(tasks, 50)), tasks, data)
+
+
+@pytest.mark.parametrize("unit", [1, 1000])
+def test_better_episodes_are_preferred_by_their_return_in_units_of_the_rewards(unit):
+    data = labelled([[(6, False), (3, True)], [(2, True), (6, False), (6, False)]])
+    data = replace(data, actions=0 * data.actions, rewards=unit * data.rewards)
+    sampler = Sampler(data, Streams([0]), False, False, return_weight=1)
+    counts = sampler.preferred(sampler.every_task(), 200_000).flatten().bincount() / 200_000
+    returns, spread = np.array([15, 33, 41, 195, 255]), np.std(data.rewards / unit)
+    each = np.repeat(np.exp(returns / (6 * spread)), [6, 3, 2, 6, 6])
+    wanted = np.r_[each[:9] / each[:9].sum(), each[9:] / each[9:].sum()]
+    np.testing.assert_allclose(counts, wanted, atol=0.003)
+
+
+@pytest.mark.parametrize(("widths", "share"), [((1, 1), 1), ((0.5, 0.2), 0.1), ((0.3, 0), 0)])
+def test_coverage_is_the_share_of_actions_tried_in_a_state_of_a_task(widths, share):
+    """Actions are uniform over a box, whose centre depends on the state and the task."""
+    data, rng = noise("toy", Spec(1, 2, 50), [[0], [1]], 40), np.random.default_rng(0)
+    episode = np.repeat(np.arange(80), 50)
+    centre = (2 * data.obs[np.arange(4000) + episode] - 1) * (2 * data.task[episode, None] - 1)
+    actions = (1 - np.array(widths)) * centre + widths * rng.uniform(-1, 1, (4000, 2))
+    data = replace(data, actions=actions.astype("f4"))
+    assert coverage(data) == pytest.approx(share, rel=0.1, abs=0.002)
+    sampler = Sampler(data, Streams([0]), False, False, return_weight=2)
+    assert sampler.return_weight == pytest.approx(2 * max(0, 1 - 4 * share), abs=0.08)
+
+
+def test_one_episode_per_task_counts_as_narrow():
+    assert coverage(noise("toy", Spec(1, 2, 50), [[0], [1]], 1)) == 0
 
 
 @given(layouts, seeds, st.sampled_from([None, 1, 7]))

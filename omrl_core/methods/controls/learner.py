@@ -49,7 +49,7 @@ class Control(BatchedLearner):
     def update(self, step: int) -> Metrics:
         tasks = self.data.tasks(self.tasks)
         return self.backbone.update(
-            lambda: self.data.batch(self.data.anywhere(tasks, self.batch)), self.z[tasks], step
+            lambda: self.data.batch(self.data.preferred(tasks, self.batch)), self.z[tasks], step
         )
 
 
