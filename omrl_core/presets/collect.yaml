@@ -151,7 +151,7 @@ ant-dir-pearl:
 ant-dir: {generalist: {<<: *runner, bonus: 1, action_cost: 0.5}}
 humanoid-dir:  # a large bonus for staying up teaches it only to stand
   generalist: &upright
-    {updates: 720000, steps_per_update: 6, robots: 32, rough: 0.85, batch: 256, critic_width: 192,
+    {updates: 440000, steps_per_update: 8, robots: 32, rough: 0.85, batch: 192, critic_width: 192,
      policy_lr: 1.0e-3, lookahead: 5, discount: 0.99, reward_scale: 0.2, bonus: -0.75, facing: 0.25,
      widening: 0.4, first_entropy: -0.2}
 humanoid-dir-pearl: {generalist: {<<: *upright, bonus: -4.75}}
