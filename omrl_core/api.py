@@ -85,7 +85,7 @@ def sets(
     if meta.families and test_tasks is not None:
         raise OmrlError(f"test_tasks: {meta.family} tests on its unseen families. Leave it out.")
     splitter = splitting.splitter(
-        _tags(meta.environment, meta.quality, "fast", protocol),
+        _tags(meta.environment, meta.quality, dividing.preset_of(meta) or "fast", protocol),
         dataset.task_count,
         meta.provenance.get("task_seed", 0),
         how,
@@ -140,11 +140,13 @@ def evaluate(
     preset: str = "fast",
     protocol: str = "gcc",
     train: Dataset | None = None,
+    stored_policies: Sequence[Path | str] = (),
     **changes: Any,
 ) -> Outcome:
     """Adapt to the tasks of `test`, whose data only an offline rule sees.
 
-    The `shifted` rule needs the training tasks' data as `train`.
+    The `shifted` rule needs the training tasks' data as `train`, and if stored policies of your
+    own made that data, their files as `stored_policies`.
     """
     meta, agent, families = test.meta, checkpoint.agent, specs.families_of(test.meta)
     if not families:
@@ -154,6 +156,7 @@ def evaluate(
     _refuse_seen_tasks(checkpoint.training, meta)
     tags = _tags(meta.environment, meta.quality, preset, protocol)
     recipe = specs.adaptation(rule, tags, changes, type(agent))
+    recipe = specs.with_behaviours(recipe, tags, stored_policies, "stored_policies")
     context = evaluating.CONTEXT.get(recipe["source"])
     if context == "train" and train is None:
         raise OmrlError("a shifted context needs the training tasks' data. Pass it as train=.")

@@ -12,6 +12,8 @@ Array = NDArray[Any]
 # Maps observations [B, S] and the rewards [B] that came with them (zeros after a reset) to
 # actions [B, A] in [-1, 1]. An actor may keep state, so each batch of episodes gets a new one.
 Actor = Callable[[Array, Array], Array]
+# Maps the numbers [B] of a dataset's episodes to the stochastic policies that made them.
+Behaviours = Callable[[Array, np.random.Generator], Actor]
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from omrl_core.compute.seeding import seeded
 from omrl_core.data.dataset import Dataset
 from omrl_core.envs.base import BatchEnv
 from omrl_core.resolve import load
-from omrl_core.types import Array
+from omrl_core.types import Array, Behaviours
 
 
 def evaluate(
@@ -21,6 +21,7 @@ def evaluate(
     data: Dataset | None = None,
     progress: Callable[[float], None] = lambda fraction: None,
     described: Array | None = None,
+    behaviours: Behaviours | None = None,
 ) -> Outcome:
     """Adapt to the `tasks` that `env` runs. `recipe` comes from `presets.recipes.rule`.
 
@@ -28,6 +29,6 @@ def evaluate(
     """
     rule = load(recipe["use"])
     source, episodes = source_of(rule), recipe["episodes"]
-    trial = Trial(agent, env, tasks, source, episodes, seed, data, progress, described)
+    trial = Trial(agent, env, tasks, source, episodes, seed, data, progress, described, behaviours)
     with seeded(seed, "evaluation"):
         return trial.finish(rule(agent, trial, **recipe["options"]))

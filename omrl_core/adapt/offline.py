@@ -22,7 +22,6 @@ def offline(
 
 
 @uses("shifted")
-def shifted(agent: AdaptiveAgent, trial: Trial) -> Any:
+def shifted(agent: AdaptiveAgent, trial: Trial, *, open_loop: bool = False) -> Any:
     """From one episode in the test task that behaves as a training task's data policy did."""
-    actions = iter(trial.foreign_actions().swapaxes(0, 1))
-    return agent.infer(Context.of([trial.run(lambda obs, reward: next(actions))]), trial.rng)
+    return agent.infer(Context.of([trial.foreign_episode(open_loop)]), trial.rng)

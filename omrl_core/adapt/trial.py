@@ -17,7 +17,7 @@ from omrl_core.data.dataset import Dataset
 from omrl_core.envs.base import BatchEnv
 from omrl_core.envs.rollout import Rollout, rollout
 from omrl_core.errors import OmrlError
-from omrl_core.types import Actor, Array, Context, Episodes
+from omrl_core.types import Actor, Array, Behaviours, Context, Episodes
 
 Source = Literal["online", "offline", "shifted", "zero-shot", "none", "true task"]
 Rule = TypeVar("Rule", bound=Callable[..., Any])
@@ -43,6 +43,7 @@ class Outcome:
     uncertainty: dict[int, Array]  # by episode, where the rule measured one
     belief: Any
     context_size: int | None = None  # transitions per task, given or collected before scoring
+    closed_loop: bool = False  # whether a training task's policy itself ran the context
 
     @property
     def returns(self) -> Array:
@@ -72,8 +73,12 @@ class Trial:
         data: Dataset | None = None,
         progress: Callable[[float], None] = lambda fraction: None,
         described: Array | None = None,
+        behaviours: Behaviours | None = None,
     ) -> None:
-        """`data` is the test tasks' for an offline rule, and the training tasks' for a shifted."""
+        """`data` is the test tasks' for an offline rule, and the training tasks' for a shifted.
+
+        `behaviours` are those of the training tasks' data, where they are stored.
+        """
         self.tasks, self.spec = len(tasks), agent.spec
         self.rng = np.random.default_rng([seed, 0])
         # Episodes that the rule may run; the scored one is the harness's.
@@ -81,6 +86,7 @@ class Trial:
         self._agent, self._env, self._source, self._seed = agent, env, source, seed
         self._grant = {"true task": tasks, "offline": data, "shifted": data}.get(source)
         self._described = described if source == "true task" else None
+        self._behaviours, self._closed_loop = behaviours, False
         self._given = 0.0  # offline transitions per task
         self._progress, self._budget = progress, self.budget
         self._rollouts: list[Rollout] = []
@@ -119,8 +125,18 @@ class Trial:
 
     def foreign_actions(self) -> Array:
         """[T, H, A]: for each test task, the actions of an episode of some training task."""
-        data = self._granted("shifted")
-        return data.episodes(self.rng.integers(len(data.task), size=self.tasks)).actions
+        return self._granted("shifted").episodes(self._foreign()).actions
+
+    def foreign_episode(self, open_loop: bool = False) -> Episodes:
+        """One episode in every task, run by the policy that made a random training episode.
+
+        If that policy is not stored, or with `open_loop`, the episode's actions are repeated.
+        """
+        if open_loop or self._behaviours is None:
+            actions = iter(self.foreign_actions().swapaxes(0, 1))
+            return self.run(lambda obs, reward: next(actions))
+        self._closed_loop = True
+        return self.run(self._behaviours(self._foreign(), self.rng))
 
     def true_tasks(self, described: bool = False) -> Array:
         """[T, D]: the task vectors, or their family's description of them for a network."""
@@ -134,7 +150,11 @@ class Trial:
         else:  # the belief to report is the one that the whole episode leads to
             scored, adaptive = self._play(belief, 0), isinstance(self._agent, AdaptiveAgent)
             belief = self._agent.infer(Context.of([scored]), self.rng) if adaptive else None
-        return Outcome(self._rollouts, self._uncertainty, belief, round(size))
+        return Outcome(self._rollouts, self._uncertainty, belief, round(size), self._closed_loop)
+
+    def _foreign(self) -> Array:
+        """[T]: the numbers of random training episodes."""
+        return self.rng.integers(len(self._granted("shifted").task), size=self.tasks)
 
     def _granted(self, source: Source) -> Any:
         if source != self._source:

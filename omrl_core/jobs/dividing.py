@@ -10,6 +10,13 @@ from omrl_core.data import references
 from omrl_core.data.dataset import Dataset, Meta
 from omrl_core.data.splits import Sets, Splitter
 from omrl_core.jobs.families import of_tasks
+from omrl_core.presets.tags import PRESETS
+
+
+def preset_of(meta: Meta) -> str | None:
+    """The one that collected a dataset, if it says."""
+    stated = meta.provenance.get("data_preset")
+    return stated if stated in PRESETS else None
 
 
 def assign(meta: Meta, splitter: Splitter, families: Mapping[str, Any]) -> Sets:

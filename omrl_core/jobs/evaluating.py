@@ -11,6 +11,7 @@ from omrl_core.agents.base import Agent
 from omrl_core.data.dataset import Dataset, Meta
 from omrl_core.envs import pool
 from omrl_core.jobs.families import of_tasks
+from omrl_core.resolve import load
 
 # Whose data a rule's context comes from, by the rule's source. Other rules are given none.
 CONTEXT = {"offline": "own", "shifted": "train"}
@@ -31,6 +32,12 @@ class Arena:
         data: Dataset | None = None,
         progress: Callable[[float], None] = lambda fraction: None,
     ) -> Outcome:
+        """`recipe` comes from `specs.adaptation`, and perhaps `specs.with_behaviours`."""
+        behaviours = None
+        if stored := recipe.get("behaviours"):
+            behaviours = load(stored["use"])(data, self.families[0], stored["named"])
         described = np.array(self.meta.described)
         vectors = described if len(set(self.families)) > 1 else np.array(self.meta.tasks)
-        return evaluate(agent, self.env, vectors, recipe, seed, data, progress, described)
+        return evaluate(
+            agent, self.env, vectors, recipe, seed, data, progress, described, behaviours
+        )

@@ -5,6 +5,7 @@ The pipeline stores a spec in a job's key and runs it on a worker; the API runs 
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Any
 
 from omrl_core import names
@@ -14,6 +15,7 @@ from omrl_core.envs.metaworld_names import POOLS, UNSEEN
 from omrl_core.presets import recipes
 from omrl_core.presets.layers import Settings
 from omrl_core.presets.tags import Tags
+from omrl_core.resolve import checked
 
 
 def families(environments: Iterable[str]) -> Settings:
@@ -65,3 +67,17 @@ def adaptation(
     recipe = recipes.rule(rule, tags, changes, where)
     recipes.check_fit(agent, recipe, where)
     return recipe
+
+
+def with_behaviours(recipe: Settings, tags: Tags, named: Any, where: str) -> Settings:
+    """The rule's recipe, told where to look if it may run the stored policies of its data.
+
+    `named` lists the user's own files. The data holds their checksums, so a job's key covers them.
+    """
+    closed_loop = recipe["source"] == "shifted" and not recipe["options"].get("open_loop")
+    if not (closed_loop and tags.group == "locomotion"):
+        return recipe
+    named = [] if named in (None, "default") else checked(list[str | Path], named, where)
+    # By name, so that other rules' jobs depend on no collector's code.
+    stored = {"use": "omrl_core.collect.rerun:behaviours", "named": list(map(str, named))}
+    return recipe | {"behaviours": stored}

@@ -28,6 +28,11 @@ def caveats(results: Results, runs: pd.DataFrame, reasons: Collection[str]) -> l
         notes.append(
             f"Runs with preset={preset} trained on data of preset={data} in: {span(own['family'])}."
         )
+    if named := span(runs["family"][runs["context"] == "shifted-closed-loop"]):
+        notes.append(
+            f"In {named}, a shifted-closed-loop context comes from a training task's own policy, "
+            "run in the test task. A shifted context only repeats a training episode's actions."
+        )
     for reward in sorted(set(runs["critic_reward"]) - {""}):
         own = runs[runs["critic_reward"] == reward]
         alongside = runs["series"][runs["family"].isin(own["family"])]

@@ -10,6 +10,7 @@ from matplotlib.ticker import MaxNLocator
 
 from omrl_core.report import statistics
 from omrl_core.report.canvas import MOST_PANELS, Chart, grid, name_axes
+from omrl_core.report.formats import SHIFTED
 from omrl_core.report.marks import DODGE, Curve, Marks, crowded
 from omrl_core.report.outputs import slug
 from omrl_core.report.palette import Palette
@@ -68,7 +69,8 @@ class Adaptation:
 
     def _is_single(self, cells: Sequence[Cell], series: str) -> bool:
         episodes = max(self.study.values("episodes", cells, [series]), default=1)
-        return episodes <= 1 or "shifted" in self.study.values("context", cells, [series])
+        contexts = self.study.values("context", cells, [series])
+        return episodes <= 1 or any(context in SHIFTED for context in contexts)
 
     def legend(self, series: Sequence[str]) -> dict[str, Artist]:
         styles = {s: "" if self._is_single(self.study.cells, s) else "-" for s in series}

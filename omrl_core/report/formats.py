@@ -15,7 +15,8 @@ from omrl_core.report.algorithms import COLOURS
 from omrl_core.report.limits import MAX_NAME, is_name, spelling
 from omrl_core.report.version import FORMAT
 
-CONTEXTS = ("online", "offline", "zero-shot", "shifted", "none")
+SHIFTED = ("shifted", "shifted-closed-loop")
+CONTEXTS = ("online", "offline", "zero-shot", *SHIFTED, "none")
 SETS = ("test", "ood-near", "ood-far", "validation")
 ALL_SEEN = ("cheetah-dir",)  # it has two tasks, so every test task is also a training task
 

@@ -15,7 +15,7 @@ from omrl_core.envs.base import TaskFamily
 from omrl_core.envs.metaworld_names import UNSEEN
 from omrl_core.errors import OmrlError, unknown
 from omrl_core.jobs import dividing, specs, splitting
-from omrl_core.presets.tags import PRESETS, Tags
+from omrl_core.presets.tags import Tags
 from omrl_core.types import Spec
 
 from ..running.job import digest
@@ -42,6 +42,7 @@ class Planned:
     splitter: Splitter | None = None  # None if nothing can evaluate it
     sets: dict[str, int] = field(default_factory=dict)  # the tasks in each, roughly
     tuning: bool = False
+    brought: Meta | None = None  # of an import or a download
 
     @property
     def name(self) -> str:
@@ -180,7 +181,7 @@ class Datasets:
             specs.families_of(meta),
             len(meta.task_ids),
         )
-        preset = stated if (stated := meta.provenance.get("data_preset")) in PRESETS else None
+        preset = dividing.preset_of(meta)
         if self.top["collect"]["preset"] not in (None, preset):
             self.schedule.notes.append(
                 f"{id} was imported or downloaded, so collect.preset does not apply to it."
@@ -207,7 +208,7 @@ class Datasets:
         self._link(id)
         size = estimates.dataset_bytes(found.spec, found.steps)
         facts = tags, found.spec, size, tasks, family, families, bool(meta.tasks)
-        return Planned(id, quality, data_seed, *facts, splitter=splitter)
+        return Planned(id, quality, data_seed, *facts, splitter=splitter, brought=meta)
 
     def _refuse_strangers_code(self, id: str, environment: str | None) -> None:
         """A dataset may come from anyone, so it can name only a file that the user wrote."""

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from omrl_core.agents.checkpoint import MANIFEST, WEIGHTS
+from omrl_core.collect import rerun
 from omrl_core.envs.point import PointRobot
 from omrl_core.errors import OmrlError
 from omrl_core.jobs import specs
@@ -47,7 +48,10 @@ def rule_recipe(params: Params, algo: str, tags: Tags, agent: type, budget: int 
     own = {k: v for k, v in params.top["algos"][algo].items() if k != "learner"}
     rule = own.pop("rule")
     own |= {"episodes": budget} if budget else {}
-    return specs.adaptation(rule, tags, own, agent, f"algos.{algo}")
+    recipe = specs.adaptation(rule, tags, own, agent, f"algos.{algo}")
+    stored = params.top["collect"].get("stored")
+    named = stored.get("policies") if isinstance(stored, dict) else None
+    return specs.with_behaviours(recipe, tags, named, "collect.stored.policies")
 
 
 def jobs(
@@ -93,6 +97,8 @@ def jobs(
             continue
 
         for rule in rules:
+            if "behaviours" in rule and data.brought:  # a missing policy stops before any training
+                rerun.files(data.brought, rule["behaviours"]["named"])
             drawn = rule is rules[-1] and not data.tuning
             spec = {
                 "key": row | {"preset": top["preset"], "task_seed": top["task_seed"]},

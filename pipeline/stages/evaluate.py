@@ -92,7 +92,7 @@ def _measures(value: float, score: float) -> dict[str, Any]:
 
 def _facts(spec: Mapping[str, Any], split: Mapping[str, Any], outcome: Outcome) -> Rows:
     """What ran: the columns before a row's results, and those after them."""
-    source = spec["recipe"]["source"]
+    source = "shifted-closed-loop" if outcome.closed_loop else spec["recipe"]["source"]
     return [
         {"context": CONTEXT.get(source, source), "episodes": len(outcome.rollouts)},
         {

@@ -9,8 +9,7 @@ import numpy as np
 from omrl_core.data import minari_io, packed, scoring, tasks
 from omrl_core.data.dataset import Dataset, Meta
 from omrl_core.data.splits import Splitter
-from omrl_core.jobs.dividing import described, divide
-from omrl_core.presets.tags import PRESETS
+from omrl_core.jobs.dividing import described, divide, preset_of
 
 from .work import Work
 
@@ -33,7 +32,6 @@ def run(work: Work) -> None:
         packed.write(part, work.out / f"{name}.safetensors")
 
     metas, train = {name: part.meta for name, part in sets.items()}, sets["train"]
-    preset = dataset.meta.provenance.get("data_preset")
     listing = {
         **{name: meta.task_ids for name, meta in metas.items()},
         "evaluated": {name: _evaluated(name, metas) for name in metas if name != "train"},
@@ -41,7 +39,7 @@ def run(work: Work) -> None:
         "transitions": round(len(train.rewards) / train.task_count),
         "sparse": dataset.dense_rewards is not None,
         "collector": str(dataset.meta.provenance.get("collector", "")),
-        "data_preset": preset if preset in PRESETS else UNSTATED,
+        "data_preset": preset_of(dataset.meta) or UNSTATED,
     }
     (work.out / "split.json").write_text(json.dumps(listing))
 

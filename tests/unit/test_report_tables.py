@@ -324,6 +324,7 @@ def test_qualities_are_averaged_apart(tmp_path):
         ("preset", "fast", "paper"),
         ("task_seed", 0, 100),
         ("context", "offline", "online"),
+        ("context", "shifted", "shifted-closed-loop"),
         ("episodes", 10, 20),
         ("train_steps", 1000, 2000),
         ("transitions", 1000, 2000),

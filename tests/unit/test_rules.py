@@ -133,7 +133,7 @@ def test_the_harness_refuses_an_episode_beyond_the_budget():
             spent.rollout(z)
 
 
-@pytest.mark.parametrize("secret", ["offline", "true_tasks", "foreign_actions"])
+@pytest.mark.parametrize("secret", ["offline", "true_tasks", "foreign_actions", "foreign_episode"])
 def test_an_online_rule_gets_nothing_but_its_episodes(secret):
     with pytest.raises(OmrlError, match="may not ask"):
         getattr(trial(), secret)()
