@@ -6,10 +6,16 @@ import torch
 from pytest import approx
 from scipy.stats import norm
 from torch.nn import functional
-from toys import array, point_data, softplus, toy_learner
+from toys import FAST, array, point_data, softplus, toy_learner
 
+from omrl_core.adapt.evaluate import evaluate
+from omrl_core.collect.base import Order
 from omrl_core.compute.streams import Streams
+from omrl_core.envs.base import ArrayFamily
+from omrl_core.learners.train import train
 from omrl_core.methods.macaw.agent import Experience, WeightTransform
+from omrl_core.presets import recipes
+from omrl_core.types import Spec
 
 
 def double_learner():
@@ -36,7 +42,7 @@ def test_meta_gradient_against_finite_differences(net, monkeypatch):
     learner, inner, outer = double_learner()
     agent, index = learner.agent, ["value_net", "policy_net"].index(net)
     if net == "value_net":  # the target is detached, so the differences must hold it still too
-        monkeypatch.setattr(agent, "bootstrapped", lambda value, steps: steps.returns)
+        monkeypatch.setattr(learner, "value_target", lambda value, steps: steps.returns)
     parameters = [*getattr(agent, net).parameters(), *[agent.raw_head_weight] * index]
     loss = learner.losses(inner, outer)[index].sum()
     grads = torch.autograd.grad(loss, parameters, materialize_grads=True)
@@ -80,6 +86,47 @@ def test_inner_losses_against_numpy():
     assert ours[0, 1].item() == approx(policy_loss, rel=1e-4)
     value_loss = agent.inner_value_loss(weights, steps)[0, 1].item()
     assert value_loss == approx(np.mean((value - s.returns) ** 2))
+
+
+@pytest.mark.parametrize(("shift", "bound"), [(1e4, 3), (-1e4, -3)])
+def test_the_value_target_bootstraps_only_from_values_that_rewards_can_reach(shift, bound):
+    data, _ = point_data()
+    data = replace(data, rewards=np.resize(np.float32([-0.5, -0.75]), len(data.rewards)))
+    learner = toy_learner("macaw", [0], data, normalise=False, discount=0.5, reward_scale=2)
+    value = [layer.generate(1).detach() for layer in learner.agent.value_net.layers]
+    value[-1][..., -1] += shift
+    target = learner.value_target(value, learner.experience(torch.tensor([[[18, 19]]])))
+    assert target.flatten().tolist() == approx([-1 - 1.5 / 2 + bound / 4, -1.5 + bound / 2])
+
+
+class Line(ArrayFamily):
+    """Run left or right. The best return is 20."""
+
+    spec, group = Spec(obs=1, act=1, horizon=20), "point"
+
+    def tasks(self, n, seed):
+        return np.array([[1.0], [-1.0]])
+
+    def step(self, task, obs, action):
+        return obs + 0.1 * action, (task * action)[:, 0]
+
+
+@pytest.mark.slow
+def test_two_opposed_tasks_are_both_solved_from_replay_data():
+    line, rng = Line("line"), np.random.default_rng(0)
+    order = Order(line, line.tasks(2, 100), range(2), 100, 40)
+    actors = [lambda obs, reward: rng.uniform(-1, 1, (2, 1))] * 20
+    actors += [lambda obs, reward: order.tasks + rng.normal(0, 0.05, (2, 1))] * 20
+    data = order.dataset("replay", [order.run(a, "toy", i) for i, a in enumerate(actors)])
+    recipe = recipes.learner("macaw", FAST, {"steps": 600})
+    rule = recipes.rule("offline", FAST, {"transitions": 256})
+    for result in train(data, recipe, [0, 1], "cpu"):
+        agent = result.checkpoint.agent
+        assert evaluate(agent, order.env, order.tasks, rule, 0, data).scored.min() > 15
+        # The returns-to-go span about 1, and a value that feeds on itself grows to tens.
+        ends = agent.normaliser.obs(np.float32([[-2], [2]]))[None, None]
+        value = [layer.generate(1) for layer in agent.value_net.layers]
+        assert agent.value(value, ends).abs().max() < 5
 
 
 def test_returns_stop_at_the_episodes_end_and_only_time_limits_bootstrap():

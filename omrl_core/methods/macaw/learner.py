@@ -1,6 +1,9 @@
 """MACAW's outer loop (Mitchell et al., 2021). The inner step is the agent's."""
 
+import math
+
 import numpy as np
+import torch
 from torch import Tensor
 
 from omrl_core.compute.batch import Metrics
@@ -10,7 +13,7 @@ from omrl_core.compute.optim import Adam, minimise
 from omrl_core.compute.speedups import ALL_SPEEDUPS
 from omrl_core.data.sampler import Sampler, take
 from omrl_core.learners.base import BatchedLearner
-from omrl_core.methods.macaw.agent import Experience, GradientAgent, weighted_regression
+from omrl_core.methods.macaw.agent import Experience, GradientAgent, Weights, weighted_regression
 from omrl_core.resolve import Count, Fraction, Positive, Several
 
 TARGET_SHARE = 0.1  # the outer value target bootstraps from 0.9 old + 0.1 adapted parameters
@@ -64,6 +67,8 @@ class Macaw(BatchedLearner):
         rewards[taken] = dataset.rewards
         to_go = self.agent.returns_to_go(rewards, dataset.lengths, dataset.terminated)
         self.returns, self.last_discount = (data.tensor(x.numpy()[taken]) for x in to_go)
+        largest = reward_scale * self.agent.normaliser.rewards(dataset.rewards).abs().max().item()
+        self.value_bound = largest / (1 - discount) if discount < 1 else math.inf
 
         groups: dict[str, list[Tensor]] = {"value_net": [], "policy_net": [], "rates": []}
         for name, parameter in self.agent.named_parameters():
@@ -85,11 +90,21 @@ class Macaw(BatchedLearner):
             take(self.last_discount, rows),
         )
 
+    @torch.no_grad()
+    def value_target(self, value: Weights, steps: Experience) -> Tensor:
+        """G⁺, with the last state's value held to what the data's rewards can add up to.
+
+        No loss anchors the value of a state that only ends episodes, such as the farthest point of
+        a run. Unbounded, it feeds on its own extrapolation until it drowns the returns.
+        """
+        last = self.agent.value(value, steps.last_obs).clamp(-self.value_bound, self.value_bound)
+        return steps.returns + steps.last_discount * last
+
     def losses(self, inner: Experience, outer: Experience) -> tuple[Tensor, Tensor]:
         """The adapted value's and policy's losses on a new batch, through the inner step."""
         agent = self.agent
         gradient, value, policy = agent.adapt(inner)
-        target = agent.bootstrapped(agent.value_net.stepped(gradient, TARGET_SHARE), outer)
+        target = self.value_target(agent.value_net.stepped(gradient, TARGET_SHARE), outer)
         estimate = agent.value(value, outer.obs)
         advantage = agent.bootstrapped(value, outer) - estimate.detach()
         action, _ = agent.policy(policy, outer.obs)
