@@ -1,6 +1,7 @@
 """An agent is what training leaves behind: everything needed to adapt and to act."""
 
 import inspect
+from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -9,9 +10,10 @@ from torch import Tensor, nn
 
 from omrl_core.compute.batch import Batch
 from omrl_core.compute.normaliser import Normaliser
-from omrl_core.compute.policy import Policy
 from omrl_core.compute.streams import Streams
 from omrl_core.types import Actor, Array, Context, Spec
+
+Gaussian = Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]  # such as a `Policy`
 
 
 class Agent(nn.Module):
@@ -45,7 +47,7 @@ class Agent(nn.Module):
         """The policy under a belief: deterministic, or stochastic if given `rng`."""
         raise NotImplementedError
 
-    def policy_actor(self, policy: Policy, z: Tensor, rng: np.random.Generator | None) -> Actor:
+    def policy_actor(self, policy: Gaussian, z: Tensor, rng: np.random.Generator | None) -> Actor:
         """π(a | s, z) for one z [T, Z] per task."""
 
         @torch.no_grad()

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from omrl_core.agents.base import counted_steps, transitions
-from omrl_core.agents.encoder import MlpEncoder, make_encoder
+from omrl_core.agents.encoder import is_pointwise, make_encoder
 from omrl_core.agents.latent import LatentAgent, Tracker
 from omrl_core.compute.batch import Batch
 from omrl_core.compute.policy import Policy
@@ -25,16 +25,17 @@ class ContextAgent(LatentAgent):
         tasks: int,
         encoder: Mapping[str, Any],
         policy: Mapping[str, Any],
+        state: int | None = None,  # the size of what the policy sees, if not the observation
     ) -> None:
         network = make_encoder(spec, rng, encoder)
         super().__init__(spec, tasks, network.latent, rng)
         self.encoder = network
-        self.policy = Policy(rng, spec.obs, spec.act, self.latent, **policy)
+        self.policy = Policy(rng, state or spec.obs, spec.act, self.latent, **policy)
 
     @torch.no_grad()
     def infer(self, context: Context, rng: np.random.Generator) -> Tensor:
         self.encoder.reseed(rng)
-        if type(self.encoder) is MlpEncoder:
+        if is_pointwise(self.encoder):
             return self.encoder(*self._inputs(context))[0]
         # Another encoder may let transitions see each other, so it must be given no padding.
         tasks = ([task] for task in range(len(context.weights)))
@@ -47,7 +48,7 @@ class ContextAgent(LatentAgent):
     def tracker(self, rng: np.random.Generator) -> Tracker:
         """A running mean, where each transition's embedding depends on that transition alone."""
         encoder = self.encoder
-        if type(encoder) is not MlpEncoder:
+        if not is_pointwise(encoder):
             return super().tracker(rng)
         encoder.reseed(rng)
         mean, log_total = torch.zeros(()), torch.tensor(-torch.inf)

@@ -1,8 +1,8 @@
 """The context encoder q(z | c): embed each transition, then pool."""
 
 import math
-from collections.abc import Mapping, Sequence
-from typing import Any, Literal
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 import torch
@@ -80,6 +80,8 @@ class MlpEncoder(Encoder):
     """FOCAL's by default. RETRO's adds `noise`; CORRO's is `unit` length with `attention`."""
 
     speedups = ALL_SPEEDUPS
+    pointwise = True
+    network: ClassVar[Callable[..., nn.Module]] = MLP
 
     def __init__(
         self,
@@ -97,7 +99,8 @@ class MlpEncoder(Encoder):
         super().__init__(spec, rng, latent)
         sizes = {"obs": spec.obs, "actions": spec.act, "next_obs": spec.obs}
         self.inputs, self.output = inputs, output
-        self.net = MLP(rng, sum(sizes.get(name, 1) for name in inputs), latent, width, depth)
+        size = sum(sizes.get(name, 1) for name in inputs)
+        self.net = type(self).network(rng, size, latent, width, depth)
         start = torch.zeros(rng.members, 1, 1, latent, device=rng.device)
         self.log_variance = nn.Parameter(start) if noise else None
         self.attention = uniform_parameter(rng, latent**-0.5, latent, 1) if attention else None
@@ -116,6 +119,11 @@ class MlpEncoder(Encoder):
     def reseed(self, rng: np.random.Generator) -> None:
         if self.log_variance is not None:
             super().reseed(rng)
+
+
+def is_pointwise(encoder: Encoder) -> bool:
+    """Whether its own class, and not just a base, says that it embeds each transition alone."""
+    return vars(type(encoder)).get("pointwise", False)
 
 
 def make_encoder(spec: Spec, rng: Streams, settings: Mapping[str, Any]) -> Encoder:

@@ -28,6 +28,7 @@ class Td3Bc(Backbone):
         depth: Count = 2,
         lr: Positive = 3e-4,
         discount: Fraction = 0.99,
+        reward_scale: Positive = 1.0,
         target_rate: Fraction = 0.005,
         alpha: Weight = 2.5,
         loosening: Positive = 1.0,  # on broad data, `alpha` is multiplied by this
@@ -39,6 +40,7 @@ class Td3Bc(Backbone):
         self.discount, self.target_rate, self.alpha = discount, target_rate, alpha
         self.target_noise, self.noise_clip = target_noise, noise_clip
         self.policy_period, self.loosening = policy_period, loosening
+        self.reward_scale = reward_scale
         self.q = Critic(policy, rng, width, depth, heads=2)
         self.q_target, self.policy_target = frozen_copy(self.q), frozen_copy(policy)
         self.critic_optimiser = Adam([*self.q.parameters(), *shared], lr)
@@ -53,7 +55,7 @@ class Td3Bc(Backbone):
             action = self.policy_target.mode(batch.next_obs, z)
             action = (action + noise.clamp(-self.noise_clip, self.noise_clip)).clamp(-1, 1)
             future = self.q_target.lowest(batch.next_obs, action, z)
-            target = batch.rewards + self.discount * (1 - batch.done) * future
+            target = self.reward_scale * batch.rewards + self.discount * (1 - batch.done) * future
         return self.q.error(batch.obs, batch.actions, z, target)
 
     def policy_loss(self, batch: Batch, z: Tensor) -> Tensor:

@@ -36,7 +36,10 @@ TRAIN, TEST = range(5), range(5, 8)
 
 
 def learner_checks(reference: str) -> Iterator[str]:
-    return _training_checks(recipes.learner(reference, TOY, {}))
+    """A built-in method's class is checked with its preset."""
+    presets = (recipes.learner(name, TOY, {}) for name in recipes.learners() if name != "context")
+    own = next((recipe for recipe in presets if recipe["use"] == reference), None)
+    return _training_checks(own or recipes.learner(reference, TOY, {}))
 
 
 def agent_checks(reference: str) -> Iterator[str]:

@@ -21,8 +21,9 @@ Drawn = TypeVar("Drawn", Batch, Windows)
 class Sampler:
     """Draws tasks [P, T], then rows [P, T, N] of those tasks, then the batch at those rows.
 
-    `normalise` standardises observations and rewards. `dense_critic` gives critics a sparse
-    family's dense reward, as GCC does; contexts always hold the reward that the agent observes.
+    `normalise` standardises observations and rewards, or with "obs" only the former.
+    `dense_critic` gives critics a sparse family's dense reward, as GCC does; contexts always hold
+    the reward that the agent observes.
     `return_weight` makes `preferred` favour each task's better episodes, unless the data is broad.
     """
 
@@ -30,7 +31,7 @@ class Sampler:
         self,
         dataset: Dataset,
         rng: Streams,
-        normalise: bool,
+        normalise: bool | Literal["obs"],
         dense_critic: bool,
         return_weight: float = 0.0,
     ) -> None:
@@ -42,7 +43,9 @@ class Sampler:
             rewards = dataset.dense_rewards
         self.return_weight = return_weight and return_weight * (1 - self.breadth)
         self.shares = self.tensor(_shares(dataset, rewards, self.return_weight))
-        if normalise:
+        if normalise == "obs":
+            self.normaliser.fit(dataset.obs, np.zeros(1))
+        elif normalise:
             # Shifting rewards changes the best policy if episodes can end early.
             centre = not dataset.terminated.any()
             self.normaliser.fit(dataset.obs, dataset.rewards, centre)

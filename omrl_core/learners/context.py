@@ -5,32 +5,27 @@ This is Algorithm 1 of RETRO. FOCAL, the classifier, UNICORN and CSRO are its ob
 """
 
 from collections.abc import Hashable
-from typing import ClassVar, Literal
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from omrl_core.agents.base import Agent
-from omrl_core.agents.context import ContextAgent
 from omrl_core.compute.batch import Batch, Metrics
 from omrl_core.compute.layers import mean
 from omrl_core.compute.loop import Phase
 from omrl_core.compute.optim import Adam
 from omrl_core.compute.speedups import ALL_SPEEDUPS
 from omrl_core.data.sampler import Sampler
-from omrl_core.learners.base import BatchedLearner, Options
+from omrl_core.learners.base import Options
+from omrl_core.learners.encoding import EncodingLearner
 from omrl_core.objectives.base import Encoding, Objective
 from omrl_core.resolve import Count, Natural, Positive
 
 SHIFT_PERIOD = 20  # encoder updates between measurements of the representation shift
-PRIOR_CONTEXT = 1024  # transitions that embed each training task for the prior
 
 
-class ContextLearner(BatchedLearner):
+class ContextLearner(EncodingLearner):
     speedups = ALL_SPEEDUPS
-    produces: ClassVar[type[Agent]] = ContextAgent
-    agent: ContextAgent
-    tasks: Tensor
 
     def __init__(
         self,
@@ -40,29 +35,16 @@ class ContextLearner(BatchedLearner):
         policy: Options,
         backbone: Options,
         *,
-        steps: Count = 50_000,
-        anneal: bool = False,
-        tasks: Count = 16,
-        repeat_tasks: bool = False,
-        tasks_period: Count = 1,
-        batch: Count = 256,
-        context: Literal["transitions", "trajectory"] = "transitions",
-        context_size: Count | None = None,  # None: the horizon
         encoder_lr: Positive = 3e-4,
         encoder_period: Count = 1,
         pretrain_steps: Natural = 0,  # if any, the encoder is frozen after them
         standardise_frozen: bool = False,  # and z is then standardised over the training tasks
+        **draws: Any,
     ) -> None:
-        super().__init__(data)
-        self.steps, self.anneal, self.batch = steps, anneal, batch
-        self.repeat_tasks, self.tasks_period = repeat_tasks, tasks_period
-        self.context_rows = data.anywhere if context == "transitions" else data.trajectory
-        self.context_size = context_size or data.spec.horizon
+        super().__init__(data, encoder, policy, **draws)
         self.encoder_period, self.pretrain_steps = encoder_period, pretrain_steps
         self.standardise_frozen = standardise_frozen
 
-        self.agent = self.make_agent(encoder, policy)
-        self.encoder = self.agent.encoder
         self.weights = {name: part["weight"] for name, part in objectives.items()}
         self.objectives: dict[str, Objective] = {
             name: self.make(part, data, self.encoder) for name, part in objectives.items()
@@ -74,13 +56,7 @@ class ContextLearner(BatchedLearner):
         heads = [p for one in self.objectives.values() for p in one.trained_with_encoder()]
         self.encoder_optimiser = Adam([*trained, *heads], encoder_lr)
         self.backbone = self.make_backbone(backbone, self.agent.policy, attention)
-
-        self.register_buffer("tasks", data.tasks(tasks, repeat_tasks).clone())
-        self.fixed_contexts = self.draw_context(self.tasks)
-
-    def make_agent(self, encoder: Options, policy: Options) -> ContextAgent:
-        count = self.data.task_count
-        return ContextAgent(self.data.spec, self.rng, tasks=count, encoder=encoder, policy=policy)
+        self.fixed_contexts = self.draw_context(self.next_tasks(0))
 
     def phases(self) -> list[Phase]:
         return [
@@ -113,10 +89,15 @@ class ContextLearner(BatchedLearner):
         metrics = {f"{name}_loss": loss.detach() for name, loss in losses.items()}
         before = self.fixed_embeddings() if count % SHIFT_PERIOD == 0 else None
         total = torch.stack([self.weights[name] * loss for name, loss in losses.items()]).sum(0)
-        self.encoder_optimiser.minimise(total)
+        metrics |= self.descend(total, encoding.z)
         if before is not None:
             metrics["representation_shift"] = mean((self.fixed_embeddings() - before).norm(dim=-1))
         return each.detach(), metrics
+
+    def descend(self, loss: Tensor, z: Tensor) -> Metrics:
+        """The encoder's step down the objectives' `loss`. A subclass may add losses of z."""
+        self.encoder_optimiser.minimise(loss)
+        return {}
 
     def update_kind(self, step: int) -> Hashable:
         periods = self.encoder_period, self.encoder_period * SHIFT_PERIOD
@@ -125,27 +106,6 @@ class ContextLearner(BatchedLearner):
     def pretrain_kind(self, step: int) -> Hashable:
         return self.new_tasks(step), step % SHIFT_PERIOD == 0, step == self.pretrain_steps - 1
 
-    def new_tasks(self, step: int) -> bool:
-        return step % self.tasks_period == 0
-
     @torch.no_grad()
     def fixed_embeddings(self) -> Tensor:
         return self.encoder.pool(self.encoder.embed_exactly(self.fixed_contexts))
-
-    def next_context(self, step: int) -> Batch:
-        if self.new_tasks(step):
-            self.tasks.copy_(self.data.tasks(self.tasks.shape[1], self.repeat_tasks))
-        return self.draw_context(self.tasks)
-
-    def draw_context(self, tasks: Tensor) -> Batch:
-        return self.data.context(self.context_rows(tasks, self.context_size))
-
-    def draw_batch(self) -> Batch:
-        return self.data.batch(self.data.preferred(self.tasks, self.batch))
-
-    @torch.no_grad()
-    def task_embeddings(self) -> Tensor:
-        """[P, training tasks, Z]: the prior q(z), as in line 4 of GCC's Algorithm 1."""
-        groups = self.data.every_task().split(16, 1)
-        contexts = (self.data.context(self.data.anywhere(g, PRIOR_CONTEXT)) for g in groups)
-        return torch.cat([self.encoder(context) for context in contexts], 1)

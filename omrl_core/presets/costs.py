@@ -35,10 +35,23 @@ def seconds(recipe: Mapping[str, Any], spec: Spec) -> float:
         context = _size(options, "tasks", 1) * _size(options, "context_size", spec.horizon)
         encoder = _weights(spec, options.get("encoder", {}))
         flops += 6 * context * encoder * len(options["objectives"])
+        flops += _further_networks(spec, options)
     steps += (_size(options, "pretrain_steps", 0) + _size(options, "model_steps", 0)) / 2
     window = min(_size(options, "window", 0), 2 * spec.horizon)
     steps += _size(options, "vae_steps", 0) * window / 15
     return steps * (UPDATE_OVERHEAD + flops / FLOPS)
+
+
+def _further_networks(spec: Spec, options: Mapping[str, Any]) -> float:
+    """Operations per update, overheads included, of an objective's GAN and of a world model."""
+    tasks, call, flops = _size(options, "tasks", 1), UPDATE_OVERHEAD * FLOPS, 0.0
+    for own in (part["options"] for part in options["objectives"].values()):
+        each = 20 * tasks * _size(own, "batch", 0) * _weights(spec, own)
+        flops += _size(own, "gan_steps", 0) * (call + each)
+    width, state = _size(options, "model_width", 0), _size(options, "state_size", 0)
+    each = 6 * tasks * _size(options, "model_batch", 0) * width * (2 * width + 20 * state)
+    flops += _size(options, "unroll", 0) * (call + each) / _size(options, "encoder_period", 1)
+    return flops
 
 
 def _size(options: Mapping[str, Any], key: str, otherwise: int) -> float:

@@ -6,6 +6,7 @@
 #   objectives     each one's weight and options; weight 0 leaves it out
 #   backbone       which one trains the policy; its options stand under its own name
 #   follows        with preset=paper, the paper whose sizes apply on every family
+#   without        the options of its base that its class does not take
 
 any:
   all:

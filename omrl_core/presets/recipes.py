@@ -6,7 +6,7 @@ A recipe names each component as `{"use": "module:object", "options": {...}}`.
 import json
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from omrl_core import names
 from omrl_core.adapt.stages import initial_stage
@@ -27,7 +27,7 @@ from omrl_core.presets.tags import Tags
 from omrl_core.resolve import Count, Natural, Weight, checked, load, options, parameters
 
 FLAGS: Settings = {  # the options that every learner takes
-    "normalise": bool,
+    "normalise": bool | Literal["obs"],
     "dense_critic": bool,
     "return_weight": Weight,
     "bfloat16": bool,
@@ -184,10 +184,12 @@ def _storable(recipe: Settings, where: str) -> Settings:
 def _inherited(name: str, tags: Tags) -> Settings:
     layers = dict(catalogue.learner_layers()[name])
     base, follows = layers.pop("base", None), layers.pop("follows", None)
+    without = layers.pop("without", ())
     if follows and tags.preset == "paper":
         tags = replace(tags, protocol=follows)
     own = settle({key: _spelt_out(layer, name) for key, layer in layers.items()}, tags.words())
-    return merge(_inherited(base, tags), own) if base else own
+    inherited = _inherited(base, tags) if base else {}
+    return merge({key: value for key, value in inherited.items() if key not in without}, own)
 
 
 def _spelt_out(settings: Mapping[str, Any], where: str) -> Settings:

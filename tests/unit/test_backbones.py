@@ -137,11 +137,11 @@ def test_sac(soft_backup):
 
 
 def test_td3bc():
-    case = Case("td3bc", alpha=2.5, discount=0.9, target_noise=0.4)
+    case = Case("td3bc", alpha=2.5, discount=0.9, target_noise=0.4, reward_scale=5)
     net, b = case.net, case.b
     action = np.tanh(case.gaussian(b.next_obs, net.policy_target)[0])
     action = (action + (0.4 * case.noise).clip(-0.5, 0.5)).clip(-1, 1)
-    target = b.rewards + 0.9 * (1 - b.done) * case.lowest(net.q_target, b.next_obs, action)
+    target = 5 * b.rewards + 0.9 * (1 - b.done) * case.lowest(net.q_target, b.next_obs, action)
     assert net.critic_loss(case.batch, case.latent)[1].item() == close(case.twin_error(target))
     action = np.tanh(case.gaussian(b.obs)[0])
     q = case.q(net.q, b.obs, action)

@@ -7,6 +7,7 @@ from torch import Tensor
 from omrl_core.compute.batch import Batch, Metrics
 from omrl_core.compute.loop import Phase
 from omrl_core.compute.speedups import ALL_SPEEDUPS
+from omrl_core.data.elite import Elite
 from omrl_core.data.sampler import Sampler, take
 from omrl_core.errors import OmrlError
 from omrl_core.learners.base import BatchedLearner, Options
@@ -46,8 +47,7 @@ class GoalLearner(BatchedLearner):
         self.steps, self.anneal, self.batch = steps, anneal, batch
         self.earliness, self.noise = earliness, noise
         dataset = data.dataset
-        self.ranked = data.tensor(np.lexsort((-dataset.returns, dataset.task)))
-        self.kept = (elite * data.episode_count).round().long().clamp(min=1)
+        self.elite = Elite(data, elite)
 
         resets = dataset.starts + np.arange(len(dataset.task))  # each episode's first observation
         next_obs = np.delete(dataset.obs, resets, 0)
@@ -79,8 +79,7 @@ class GoalLearner(BatchedLearner):
     def draw_batch(self) -> Batch:
         """One transition from each of `batch` tasks, between states (s, g − s)."""
         data, tasks = self.data, self.data.tasks(self.batch, repeats=True)
-        rank = self.skewed(take(self.kept, tasks), 1)
-        episodes = take(self.ranked, take(data.first_episode, tasks) + rank)
+        episodes = self.elite.episodes(tasks)
         rows = take(data.starts, episodes) + self.skewed(
             take(data.lengths, episodes), self.earliness
         )
