@@ -54,6 +54,11 @@ learners:
   unicorn: {}
   csro: {}
   corro: {}
+  pearl: {}
+  gentle: {}
+  er-trl: {}
+  spc: {}
+  gcc-cloned: {}
   retro-focal: {}
   retro-unicorn: {}
   prompt-dt: {}
@@ -89,6 +94,11 @@ algos:
   unicorn: {learner: unicorn, rule: offline}
   csro: {learner: csro, rule: offline}
   corro: {learner: corro, rule: offline}
+  pearl: {learner: pearl, rule: offline}
+  gentle: {learner: gentle, rule: offline}
+  er-trl: {learner: er-trl, rule: offline}
+  spc: {learner: spc, rule: offline}
+  gcc-cloned: {learner: gcc-cloned, rule: gcc}
   retro-focal: {learner: retro-focal, rule: offline}
   retro-unicorn: {learner: retro-unicorn, rule: offline}
   prompt-dt: {learner: prompt-dt, rule: offline, context: trajectory}
@@ -110,6 +120,9 @@ algos:
   focal-online-prior: {learner: focal, rule: everything, prior: empirical}
   uncertainty-error: {learner: focal-ensemble, rule: uncertainty, measure: error}
   csro-random: {learner: csro, rule: random-exploration}
+  gentle-one-shot: {learner: gentle, rule: everything, episodes: 2}
+  spc-online: {learner: spc, rule: everything, episodes: 4, initial: 3}
+  spc-zero-shot: {learner: spc, rule: zero-shot}
   retro-3: {learner: retro-3, rule: offline}
   retro-4: {learner: retro-4, rule: offline}
   retro-8: {learner: retro-8, rule: offline}

@@ -19,5 +19,7 @@ BRANCHES = {
     "periods": ("retro-unicorn", {"tasks_period": 3, "backbone": "td3bc", "steps": 45}),
     "dual": ("focal", {"brac": {"divergence": "dual", "alpha_lr": 1, "value_penalty": True}}),
     "pretraining": ("corro", {"tasks_period": 2, "pretrain_steps": 45}),
+    "gentle's relabelling": ("gentle", {"relabel_period": 5, "model_batch": 64}),
+    "continuous spc": ("spc", {"states": "continuous"}),
     "windows": ("borel", {"window": 16}),
 }

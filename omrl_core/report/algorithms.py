@@ -25,6 +25,9 @@ COLOURS = {
     "prompt-dt": "#7F4F24",
     "meta-dt": "#648FFF",
     "meta-dt-zero-shot": "#2F4B9C",
+    "gentle-one-shot": "#1B7F79",
+    "spc-online": "#8E5BD0",
+    "spc-zero-shot": "#C08CF0",
     "gcc-cloned": "#FE9929",
     "focal-zero-shot": "#005A5A",
     "gcc-plus-5": "#A50F15",
@@ -64,6 +67,9 @@ _NEITHER_PAPER = (
     "prompt-dt",
     "meta-dt",
     "meta-dt-zero-shot",
+    "gentle-one-shot",
+    "spc-online",
+    "spc-zero-shot",
 )
 _PLACES = {algo: place for place, algo in enumerate(COLOURS)}
 

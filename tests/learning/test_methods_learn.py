@@ -26,7 +26,10 @@ def mean_return(checkpoint, rule, **options):
 
 @pytest.mark.parametrize(
     "learner",
-    ["classifier", "retro", "unicorn", "csro", "corro", "retro-focal", "retro-unicorn", "macaw"],
+    [
+        *("classifier", "retro", "unicorn", "csro", "corro", "retro-focal", "retro-unicorn"),
+        *("macaw", "pearl", "gentle", "er-trl", "spc"),
+    ],
 )
 def test_offline_context_gives_the_task_and_another_tasks_context_misleads(learner):
     checkpoint, (_, test) = trained(learner), expert_data()
@@ -67,6 +70,15 @@ def test_gcc_plus_finds_the_goal_in_few_episodes_and_owes_it_to_their_rewards():
     assert mean_return(checkpoint, "gcc-plus") > -4.3
     assert mean_return(checkpoint, "gcc-plus", episodes=4) > -5
     assert mean_return(checkpoint, "gcc-plus", episodes=4, confidence=0) < -7
+
+
+def test_gcc_cloned_owes_its_return_on_mostly_wandering_data_to_its_filter():
+    data, test = point_data(tasks=100, episodes=2, wandering=8)
+    filtered, unfiltered = (
+        api.evaluate(api.train(data, "gcc-cloned", steps=STEPS, elite=elite)[0], test).scored.mean()
+        for elite in (0.2, 1)
+    )
+    assert filtered > -8 and unfiltered < filtered - 2
 
 
 def test_the_controls_bracket_the_methods():

@@ -12,7 +12,7 @@ from omrl_core.presets.layers import merge
 
 pytestmark = pytest.mark.slow
 CONTEXTS = {
-    "zero-shot": ["focal-zero-shot", "meta-dt-zero-shot"],
+    "zero-shot": ["focal-zero-shot", "meta-dt-zero-shot", "spc-zero-shot"],
     "online": [
         "gcc",
         "gcc-plus",
@@ -22,10 +22,11 @@ CONTEXTS = {
         "borel",
         "meta-dt",
         "csro-random",
+        "gcc-cloned",
     ],
     "offline": [
         *("focal", "macaw", "classifier", "retro", "unicorn", "csro", "corro"),
-        *("retro-focal", "retro-unicorn", "prompt-dt"),
+        *("retro-focal", "retro-unicorn", "prompt-dt", "pearl", "gentle", "er-trl", "spc"),
     ],
     "shifted": ["focal-shifted"],
     "none": ["blind", "oracle"],

@@ -40,7 +40,7 @@ def test_paper_presets_run_and_keep_seeds_apart(name, protocol):
 
 
 @pytest.mark.parametrize(
-    "name", ["retro", "corro", "csro", "focal-ensemble", "macaw", "borel", *PLAIN]
+    "name", ["retro", "corro", "csro", "focal-ensemble", "macaw", "borel", "gentle", "spc", *PLAIN]
 )
 @pytest.mark.parametrize("killed_at", [0.15, 0.75])
 def test_a_killed_training_resumes_to_the_same_weights(name, killed_at, tmp_path, monkeypatch):
