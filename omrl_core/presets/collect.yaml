@@ -136,18 +136,19 @@ cheetah-dir:
   generalist: {updates: 80000, steps_per_update: 6, policy_lr: 1.0e-3, capacity: 200000}
 cheetah-vel:
   generalist:
-    {updates: 500000, steps_per_update: 6, policy_lr: 1.0e-3, discount: 0.95, reward_scale: 0.3,
-     first_entropy: -0.5, last_entropy: -2.5}
+    {updates: 240000, steps_per_update: 6, robots: 32, policy_lr: 1.0e-3, discount: 0.95,
+     reward_scale: 0.3, first_entropy: -0.8, last_entropy: -2.3}
 walker-param:
   stored: {policies: [walker-param-101, walker-param-102]}
   generalist: &walker
     {updates: 180000, discount: 0.985, lookahead: 5, action_cost: 0.1, bonus: -0.3,
      last_entropy: -1.2, capacity: 250000}
 hopper-param:
-  generalist: {<<: *walker, updates: 500000, bonus: 0.7}
+  generalist: {<<: *walker, updates: 220000, steps_per_update: 8, robots: 32, bonus: 0.7}
 ant-dir-pearl:
   generalist: &runner
-    {updates: 600000, batch: 256, policy_lr: 1.0e-3, first_entropy: -0.5, last_entropy: -1.5}
+    {updates: 680000, batch: 256, policy_lr: 1.0e-3, discount: 0.985, first_entropy: -0.5,
+     last_entropy: -1.7}
 ant-dir: {generalist: {<<: *runner, bonus: 1, action_cost: 0.5}}
 humanoid-dir:  # a large bonus for staying up teaches it only to stand
   generalist: &upright
