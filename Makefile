@@ -1,4 +1,5 @@
-PYTHON ?= python3
+VERSION := $(shell cat .python-version)
+PYTHON ?= python$(VERSION)
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
 .PHONY: install repro test test-quick lint bench gpu-check
@@ -23,13 +24,15 @@ bench: install
 	.venv/bin/pytest tests/benchmarks -s -k "$(ONLY)" --benchmark-only --benchmark-columns=median,rounds
 
 # Uses the Python at hand, and installs nothing. DRY=1 rehearses it on the CPU. See docs/gpu.md.
+gpu-check: PYTHON = python3
 gpu-check:
 	PYTHONPATH=".:$$PYTHONPATH" $(PYTHON) -B tests/gpu_check.py $(if $(DRY),--dry-run) --only "$(ONLY)"
 
 install: .venv/installed
 
 .venv/installed: requirements.lock pyproject.toml
-	@$(PYTHON) -c 'import sys; sys.exit(None if (3, 11) <= sys.version_info[:2] <= (3, 13) else "omrl needs Python 3.11, 3.12 or 3.13, and this is %d.%d. Name another: make PYTHON=python3.13" % sys.version_info[:2])'
+	@$(PYTHON) --version 2>&1 | grep -qF "Python $(VERSION)." || { echo "omrl needs Python $(VERSION), and $(PYTHON) is missing or another version. Install it, or name it: make PYTHON=/path/to/python$(VERSION)" >&2; exit 1; }
+	@[ ! -d .venv ] || [ -d .venv/lib/python$(VERSION) ] || { echo ".venv is not of Python $(VERSION). Remove it, and run make again." >&2; exit 1; }
 	$(PYTHON) -m venv .venv
 	.venv/bin/python -m pip install --quiet -r requirements.lock
 	.venv/bin/python -m pip install --quiet --no-deps --editable .

@@ -7,7 +7,7 @@ A rule marked `@uses("zero-shot")` runs no episode, and returns the scored one's
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import numpy as np
 
@@ -20,10 +20,9 @@ from omrl_core.errors import OmrlError
 from omrl_core.types import Actor, Array, Behaviours, Context, Episodes
 
 Source = Literal["online", "offline", "shifted", "zero-shot", "none", "true task"]
-Rule = TypeVar("Rule", bound=Callable[..., Any])
 
 
-def uses(source: Source) -> Callable[[Rule], Rule]:
+def uses[Rule: Callable[..., Any]](source: Source) -> Callable[[Rule], Rule]:
     def mark(rule: Rule) -> Rule:
         rule.source = source  # type: ignore[attr-defined]
         return rule

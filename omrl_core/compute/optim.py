@@ -2,15 +2,12 @@
 
 import copy
 from collections.abc import Iterable, Sequence
-from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
 from torch.optim.adam import adam
 
 from omrl_core.compute.speedups import ALL_SPEEDUPS
-
-Net = TypeVar("Net", bound=nn.Module)
 
 
 class Adam(nn.Module):
@@ -75,7 +72,7 @@ def minimise(loss: Tensor, optimisers: Sequence[Adam]) -> None:
         optimiser.step([next(grads) for _ in optimiser.trained])
 
 
-def frozen_copy(net: Net) -> Net:
+def frozen_copy[Net: nn.Module](net: Net) -> Net:
     return copy.deepcopy(net).requires_grad_(False)
 
 

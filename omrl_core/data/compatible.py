@@ -35,5 +35,7 @@ def check_simulators(id: str, header: Header) -> None:
         if recorded.get(name, version(name)) != version(name):
             raise OmrlError(
                 f"{id} was recorded with {name} {recorded[name]!r}, and {version(name)} is "
-                "installed, so its reference returns do not apply. Install that version."
+                "installed, so its episodes may not repeat and its reference returns may not "
+                "apply. Collect it again. To use it all the same, as you would another project's "
+                f"data, run `omrl dataset export {id} FOLDER --format minari` and import FOLDER."
             )

@@ -1,7 +1,7 @@
 """The training tasks' data on the device, and batches drawn from it."""
 
 from functools import cached_property
-from typing import Literal, TypeVar
+from typing import Literal
 
 import numpy as np
 import torch
@@ -15,7 +15,6 @@ from omrl_core.data.dataset import Dataset
 from omrl_core.types import Array
 
 Pad = Literal["right", "left"]
-Drawn = TypeVar("Drawn", Batch, Windows)
 
 
 class Sampler:
@@ -220,7 +219,7 @@ def _shares(dataset: Dataset, rewards: Array, weight: float) -> Array:
     return np.concatenate([task + own / own[-1] for task, own in enumerate(sums)])
 
 
-def _alone(drawn: Drawn) -> Drawn:
+def _alone[Drawn: (Batch, Windows)](drawn: Drawn) -> Drawn:
     return type(drawn)(*(part[0] for part in drawn))
 
 

@@ -49,9 +49,13 @@ class Locomotion(TaskFamily):
 
     @cached_property
     def model(self) -> mujoco.MjModel:
-        return mujoco.MjModel.from_xml_path(
-            str(files("gymnasium") / "envs/mujoco/assets" / self.xml)
-        )
+        usual = mujoco.get_mju_user_warning()
+        mujoco.set_mju_user_warning(lambda text: None)  # Gymnasium's Cheetah uses an old attribute
+        try:
+            path = files("gymnasium") / "envs/mujoco/assets" / self.xml
+            return mujoco.MjModel.from_xml_path(str(path))
+        finally:
+            mujoco.set_mju_user_warning(usual)
 
     def task_model(self, task: Array) -> mujoco.MjModel:
         return self.model

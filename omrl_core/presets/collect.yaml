@@ -145,11 +145,11 @@ walker-param:
      last_entropy: -1.2, capacity: 250000}
 hopper-param:
   generalist: {<<: *walker, updates: 220000, steps_per_update: 8, robots: 32, bonus: 0.7}
-ant-dir-pearl:
+ant-dir:  # the reward of ant-dir-pearl, with less of its cost, which would favour a slow gait
   generalist: &runner
-    {updates: 680000, batch: 256, policy_lr: 1.0e-3, discount: 0.985, first_entropy: -0.5,
-     last_entropy: -1.7}
-ant-dir: {generalist: {<<: *runner, bonus: 1, action_cost: 0.5}}
+    {updates: 600000, batch: 256, policy_lr: 1.0e-3, bonus: 1, action_cost: 0.35, first_entropy: -0.5,
+     last_entropy: -1.5}
+ant-dir-pearl: {generalist: {<<: *runner, bonus: 0, action_cost: 0}}
 humanoid-dir:  # a large bonus for staying up teaches it only to stand
   generalist: &upright
     {updates: 440000, steps_per_update: 8, robots: 32, rough: 0.85, batch: 192, critic_width: 192,

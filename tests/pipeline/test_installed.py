@@ -53,7 +53,8 @@ def test_a_workspace_with_a_stage_for_each_learner_is_given_the_upgrade_step(tmp
 def test_make_repro_needs_no_repository_and_no_git_identity(tmp_path):
     space = Workspace(tmp_path / "archivé 1", ["gcc"])
     shutil.rmtree(space.path / ".git")
-    shutil.copy(ROOT / "Makefile", space.path)
+    for name in "Makefile", ".python-version":
+        shutil.copy(ROOT / name, space.path)
     (space.path / ".venv").mkdir()
     for part in Path(sys.prefix).iterdir():  # in place of the install
         (space.path / ".venv" / part.name).symlink_to(part)

@@ -27,7 +27,7 @@ clones = pytest.mark.parametrize(
 def rest(env, actions):
     """More of this episode, then the start of an unseeded one."""
     steps = [env.step(action) for action in actions]
-    return np.hstack([*(np.append(*step[:2]) for step in steps), env.reset()[0]])
+    return np.hstack([*(np.hstack(step[:2]) for step in steps), env.reset()[0]])
 
 
 @clones
@@ -142,13 +142,17 @@ def test_without_graphics_only_drawing_fails(name, variables):
     assert run(code, **variables).endswith("set MUJOCO_GL=osmesa.\n")
 
 
-@pytest.mark.parametrize("minor", [10, 14])
-def test_make_refuses_a_python_that_the_lock_cannot_serve(minor, tmp_path, request):
-    (tmp_path / "sitecustomize.py").write_text(f"import sys; sys.version_info = (3, {minor}, 0)")
-    for name in "requirements.lock", "pyproject.toml":
-        (tmp_path / name).touch()
-    python = f"PYTHON=PYTHONPATH=. {sys.executable}"
-    command = ["make", "-f", request.config.rootpath / "Makefile", "install", python]
+@pytest.mark.parametrize(("python", "old", "message"), [
+    ("echo Python 3.13.1", False, "needs Python 3.14"),
+    ("echo Python 3.15.0", False, "needs Python 3.14"),
+    ("no-such-python", False, "needs Python 3.14"),
+    (sys.executable, True, ".venv is not of Python 3.14"),
+])  # fmt: skip
+def test_make_refuses_a_python_that_the_lock_cannot_serve(python, old, message, tmp_path, request):
+    for name in "requirements.lock", "pyproject.toml", ".python-version", "Makefile":
+        (tmp_path / name).write_bytes((request.config.rootpath / name).read_bytes())
+    if old:
+        (tmp_path / ".venv/lib/python3.11").mkdir(parents=True)
+    command = ["make", "install", f"PYTHON={python}"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-    assert f"needs Python 3.11, 3.12 or 3.13, and this is 3.{minor}" in done.stderr
-    assert done.returncode and not (tmp_path / ".venv").exists()
+    assert done.returncode and message in done.stderr and not (tmp_path / ".venv/bin").exists()

@@ -24,7 +24,7 @@ from omrl_core.envs.gym import TaskEnv, spaces
 from omrl_core.envs.metaworld_names import GOALS
 from omrl_core.errors import OmrlError
 
-# Noise-free episodes on tasks 0 and 1 of seed 0, with metaworld 3.1.2 and mujoco 3.3.0.
+# Noise-free episodes on tasks 0 and 1 of seed 0, in stock metaworld 3.1.2 on mujoco 3.17.0.
 with Path(__file__).with_name("scripted_experts.csv").open() as file:
     PINNED = {name: list(map(int, row)) for name, *row in list(csv.reader(file))[1:]}
 
@@ -152,8 +152,8 @@ def test_scripted_medium_data_is_halfway_from_random_to_expert():
 
 def test_a_failing_expert_is_named():
     warnings = []
-    scripted(order_for("box-close", [0, 1], warn=warnings.append), noise=0)
-    assert warnings == ["box-close: the expert of task 1 succeeds in 0 of 1 episodes."]
+    scripted(order_for("assembly", [1], warn=warnings.append), noise=100)
+    assert warnings == ["assembly: the expert of task 1 succeeds in 0 of 1 episodes."]
 
 
 def test_other_families_have_no_script():

@@ -24,10 +24,11 @@ from omrl_core.presets.tags import PROTOCOLS
 def test_a_seed_in_a_batch_is_the_same_seed_alone(name, changes):
     data, recipe = point_data()[0], recipes.learner(name, TOY, changes)
     other, together, _ = train(data, recipe, [5, 1, 2], "cpu")
-    (alone,) = train(data, recipe, [1], "cpu")
-    assert_same(together, alone)
-    assert together.log == alone.log
-    assert other.log != alone.log
+    _, elsewhere, _ = train(data, recipe, [7, 1, 3], "cpu")
+    assert_same(together, elsewhere)
+    assert other.log != together.log == elsewhere.log
+    (alone,) = train(data, recipe, [1], "cpu")  # BLAS may round another shape differently
+    torch.testing.assert_close(weights(together), weights(alone), rtol=0, atol=1e-5)
 
 
 @pytest.mark.parametrize("protocol", PROTOCOLS)

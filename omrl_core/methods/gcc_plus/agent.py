@@ -35,7 +35,7 @@ class RunningBestPlace:
         self.best: Array = np.zeros(1)
 
     def add(self, next_obs: Array, reward: float) -> Array:
-        entry = np.append(next_obs, 1.0)
+        entry = np.append(next_obs, np.float64(1))
         self.sums[reward] = self.sums[reward] + entry
         self.best = self.best + entry * (reward >= self.cut)
         bisect.insort(self.rewards, reward)
