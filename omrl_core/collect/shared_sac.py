@@ -45,7 +45,7 @@ class SharedAgent(Agents):
     def explorers(self, round_: int) -> Order:
         order, rng = self.order, np.random.default_rng([*self.rng.seeds, round_])
         picked = rng.permutation(len(order.tasks))[: self.settings.explorers]
-        ids = [order.task_ids[index] for index in picked]
+        ids = [order.task_ids[index] for index in picked.tolist()]
         return replace(order, tasks=order.tasks[picked], task_ids=ids)
 
     def random_rounds(self, history: Sequence[Rollout]) -> Sequence[Rollout]:

@@ -237,7 +237,7 @@ def _bounds(tasks: Sequence[Task], options: Options) -> tuple[Array, Array] | No
             "number, or as one per dimension between commas, with points for decimals."
         )
     low, high = (np.broadcast_to(np.array(bound, float), size) for bound in given)
-    if not (np.isfinite([low, high]).all() and (low < high).all()):
+    if not (np.isfinite(np.stack([low, high])).all() and (low < high).all()):
         raise OmrlError(
             f"--action-range: {shown} is not valid. Give finite numbers, the lower bound first: "
             "0,0 1,100 means [0, 1] and [0, 100]."

@@ -72,7 +72,7 @@ def _recompute(cuts: Sequence[Cut], family: ArrayFamily, tasks: Array, log: Log)
 def _restart(cut: Cut, family: TaskFamily, env: Any) -> list[bool]:
     """Simulate single steps from recorded observations. Returns which terminal ones end there."""
 
-    def step(row: int) -> Step:
+    def step(row: np.integer) -> Step:
         env.reset(np.zeros(1, np.int64))
         env.restore(cut.rows.obs[None, row])
         return env.step(cut.rows.actions[None, row])
@@ -121,7 +121,7 @@ def _check_starts(cuts: Sequence[Cut], family: TaskFamily, starts: Array) -> Non
     wrong = ~(at_home & in_place) & (at_home | whole)  # or it may start in mid-episode
     misplaced = wrong & ~in_place & (thing < 1e-3).any(1)
     if misplaced.any() or wrong.mean() > 0.75:
-        i = (misplaced if misplaced.any() else wrong).argmax()
+        i = int((misplaced if misplaced.any() else wrong).argmax())
         raise _contradiction(
             cuts[i],
             f"it starts with the hand and the object at {_text(recorded[i])}, and {family.name} "

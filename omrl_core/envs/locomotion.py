@@ -94,8 +94,8 @@ class Locomotion(TaskFamily):
         return robots
 
     def view(self, tasks: Array) -> View:
-        seen, motors = np.eye(self.spec.obs)[:, self.essential], np.eye(self.spec.act)
-        seen, motors = (np.tile(one, (len(tasks), 1, 1)) for one in (seen, motors))
+        plain = np.eye(self.spec.obs)[:, self.essential], np.eye(self.spec.act)
+        seen, motors = (np.tile(one, (len(tasks), 1, 1)) for one in plain)
         return View(seen, self.describe(tasks), motors)
 
 

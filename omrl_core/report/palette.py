@@ -43,7 +43,8 @@ def distances(colours: list[str], taken: list[str]) -> Array:
 
 def _further() -> list[str]:
     """Colours that show on white and do not glare."""
-    every = [to_hex(rgb) for rgb in product(np.linspace(0, 1, 9).tolist(), repeat=3)]
+    levels = np.linspace(0, 1, 9).tolist()
+    every = [to_hex(rgb) for rgb in product(levels, levels, levels)]
     light, a, b = _seen(every)[0].T
     fit = (light > 0.33) & (light < 0.78) & (np.hypot(a, b) < 0.2) & (np.hypot(a, b) > 0.05)
     return [colour for colour, fits in zip(every, fit, strict=True) if fits]

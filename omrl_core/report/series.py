@@ -95,7 +95,7 @@ def tags(runs: pd.DataFrame) -> tuple[list[str], set[str]]:
             if _differs(own, column, columns if column in ("label", "context") else CELL + columns):
                 columns.append(column)
         reasons.update(columns)
-        for row, (_, *values) in zip(rows, own[columns].itertuples(), strict=True):
+        for row, (_, *values) in zip(map(int, rows), own[columns].itertuples(), strict=True):
             found[row] = f" [{', '.join(map(_tag, columns, values))}]" if columns else ""
     return found, reasons - {"label"}
 

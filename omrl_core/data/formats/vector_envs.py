@@ -56,7 +56,7 @@ def _in_lockstep(rows: Rows) -> bool:
     """Whether time limits come in runs of one length, as those of interleaved environments do."""
     flags = rows.flagged if rows.timeouts is None else rows.timeouts
     runs = np.diff(np.flatnonzero(np.diff(flags, prepend=False, append=False)))[::2]
-    return len(runs) > 1 and runs.min() == runs.max() > 1
+    return len(runs) > 1 and bool(runs.min() == runs.max() > 1)
 
 
 def cleaned(rows: Rows, log: Log) -> Rows:

@@ -70,7 +70,8 @@ class RecurrentAgent(AdaptiveAgent):
         for index in range(count):
             episode = context.episodes[:, index]
             states = self.advance(belief, episode.actions, episode.rewards, episode.obs[:, 1:])
-            belief = states[np.arange(tasks), episode.lengths * context.weights[:, index].any(-1)]
+            read = episode.lengths * context.weights[:, index].any(-1)
+            belief = states[torch.arange(tasks), torch.from_numpy(read)]
         return belief
 
     def actor(self, belief: Tensor, rng: np.random.Generator | None = None) -> Actor:

@@ -48,7 +48,7 @@ class GoalSpace:
 
     def draw(self, count: int, rng: np.random.Generator) -> Tensor:
         """[count, Z]: training tasks' z, each moved at random within its neighbours' span."""
-        index = rng.integers(len(self.known), size=count)
+        index = torch.from_numpy(rng.integers(len(self.known), size=count))
         offsets = self.known[self.neighbours[index]] - self.known[index][:, None]
         mix = rng.normal(size=(count, 1, offsets.shape[1])) * rng.random((count, 1, 1))
         return self.known[index] + (torch.from_numpy(mix).float() @ offsets)[:, 0] / NEIGHBOURS**0.5
@@ -60,7 +60,7 @@ class GoalSpace:
             candidates = self.draw(TOUR_CANDIDATES * tasks, rng).view(TOUR_CANDIDATES, tasks, -1)
             route.append(diverse(candidates, route))
         horizon = self.agent.spec.horizon
-        return torch.stack(route)[np.arange(horizon) * len(route) // horizon]
+        return torch.stack(route)[torch.arange(horizon) * len(route) // horizon]
 
     def agreement(self, z: Tensor, seen: list[Steps], rng: np.random.Generator) -> Tensor:
         """[len(z)]: the share of pairs of steps in which the better rewarded is nearer the goal."""
@@ -68,7 +68,7 @@ class GoalSpace:
             return torch.zeros(len(z))
         states, rewards = map(torch.cat, zip(*seen, strict=True))
         if len(states) > MOST_STEPS:
-            kept = rng.choice(len(states), MOST_STEPS, replace=False)
+            kept = torch.from_numpy(rng.choice(len(states), MOST_STEPS, replace=False))
             states, rewards = states[kept], rewards[kept]
         along, across = states @ self.along, states @ self.across
         level = (rewards - rewards.min()) / (rewards.max() - rewards.min()).clamp(min=1e-9)
@@ -93,7 +93,7 @@ class GoalSpace:
         path = (moved + IDLE_PACE * moved.mean() + 1e-9).cumsum(0).numpy()
         steps = np.unique(np.searchsorted(path, path[-1] * np.linspace(0, 1, STEPS + 1)[1:]))
         steps = steps.clip(max=len(path) - 1)
-        return states[steps], torch.from_numpy(episode.rewards[steps])
+        return states[steps.tolist()], torch.from_numpy(episode.rewards[steps])
 
     def shortfall(self, returns: Array) -> Array:
         """Least where a return matches the data's, and 1 where it fails outright."""
