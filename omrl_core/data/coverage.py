@@ -10,13 +10,14 @@ from omrl_core.data.dataset import Dataset
 
 TASKS, QUERIES, CANDIDATES = 16, 256, 4096  # at most, so that any dataset takes a moment
 UNIFORM_STD = 3**-0.5
-BROAD = 0.25  # the coverage from which data counts as wholly broad
+NARROW, BROAD = 0.1, 0.25  # coverages: experts' lie below the first
 
 
 def coverage(dataset: Dataset) -> float:
     """From 0 to 1: the volume that actions fill in a state of a task, over that of uniform ones.
 
-    Their spread is measured between a step and the nearest state in the task's other episodes.
+    Their spread is measured between a step and the nearest state in the task's other episodes. A
+    lone action counts twice, for an expert's noise alone fills a quarter of a line.
     """
     rng, scale = np.random.default_rng(0), dataset.obs.std(0, dtype=np.float64) + 1e-6
     episode, gaps = np.repeat(np.arange(len(dataset.task)), dataset.lengths), []
@@ -30,9 +31,10 @@ def coverage(dataset: Dataset) -> float:
     if not len(pairs := np.concatenate(gaps)):  # one episode per task
         return 0.0
     spread = np.sqrt(np.square(pairs, dtype=np.float64).mean(0) / 2)
-    return float(np.minimum(spread / UNIFORM_STD, 1).prod())
+    shares = np.minimum(spread / UNIFORM_STD, 1)
+    return float(np.resize(shares, max(2, len(shares))).prod())
 
 
 def breadth(dataset: Dataset) -> float:
     """0 for narrow data, to 1 for broad. Rounded, so that no machine's arithmetic moves it."""
-    return round(min(1.0, coverage(dataset) / BROAD), 2)
+    return round(float(np.interp(coverage(dataset), (NARROW, BROAD), (0, 1))), 2)

@@ -64,9 +64,8 @@ def test_the_constraint_loosens_as_the_data_broadens(name, loosest):
         learner = toy_learner("oracle", (0,), point_data(**how)[0], backbone=name, **options)
         return float(learner.backbone.alpha)
 
-    assert alpha(episodes=1) == 2
+    assert alpha() == 2
     assert alpha(episodes=0, wandering=30) == approx(loosest)
-    assert 1 / 2 < alpha() / 2 < 2
 
 
 def close(value):

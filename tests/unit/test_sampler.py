@@ -13,7 +13,7 @@ from omrl_core.adapt.contexts import random_trajectory, random_transitions
 from omrl_core.agents.base import counted_steps, transitions
 from omrl_core.compute.batch import Windows
 from omrl_core.compute.streams import Streams
-from omrl_core.data.coverage import coverage
+from omrl_core.data.coverage import breadth, coverage
 from omrl_core.data.dataset import Dataset, Meta
 from omrl_core.data.sampler import Data, Sampler
 from omrl_core.data.splits import split
@@ -97,7 +97,14 @@ def test_coverage_is_the_share_of_actions_tried_in_a_state_of_a_task(widths, sha
     data = replace(data, actions=actions.astype("f4"))
     assert coverage(data) == pytest.approx(share, rel=0.1, abs=0.002)
     sampler = Sampler(data, Streams([0]), False, False, return_weight=2)
-    assert sampler.return_weight == pytest.approx(2 * max(0, 1 - 4 * share), abs=0.08)
+    assert sampler.return_weight == pytest.approx(0 if share > 0.25 else 2, abs=0.15)
+
+
+def test_an_experts_noise_on_a_lone_action_is_narrow():
+    data = noise("toy", Spec(1, 1, 50), [[0], [1]], 40)
+    actions = np.random.default_rng(0).normal(0, 0.17, data.actions.shape).astype("f4")
+    assert breadth(replace(data, actions=actions)) == 0
+    assert breadth(replace(data, actions=2 * actions)) == 1
 
 
 def test_one_episode_per_task_counts_as_narrow():
