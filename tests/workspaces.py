@@ -29,7 +29,8 @@ class Workspace:
                 shutil.copytree(source / name, path / name, symlinks=True, ignore=junk)
             else:
                 shutil.copy(source / name, path / name)
-        self.env = {k: v for k, v in os.environ.items() if not re.match("MINARI|OMRL|DVC", k)} | {
+        dropped = re.compile("MINARI|OMRL|DVC|PYTHONDONTWRITEBYTECODE")
+        self.env = {k: v for k, v in os.environ.items() if not dropped.match(k)} | {
             "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
             "DVC_SITE_CACHE_DIR": str(path / ".dvc/tmp/site"),
         }
@@ -37,7 +38,7 @@ class Workspace:
         self.run("git", "init", "-q")
         self.run("git", "config", "user.name", "test")
         self.run("git", "config", "user.email", "test@localhost")
-        self.run("git", "add", "-A")
+        self.run("git", "-c", "core.compression=0", "add", "-A")
         self.run("git", "commit", "-qm", "Start")
 
     def only(self, keep):

@@ -55,7 +55,8 @@ def test_critics_improve_on_data_that_only_wanders(backbone):
 def test_bracs_dual_form_learns_with_the_authors_constants():
     dual = {"divergence": "dual", "alpha": 50, "alpha_lr": 1, "reward_scale": 5, "temperature": 1}
     rates = {"loosening": 1, "lr": 1e-3, "dual_lr": 5e-3, "output_penalty": 1e-3}
-    (checkpoint,) = api.train(expert_data()[0], "oracle", steps=1600, brac=dual | rates)
+    changes = {"steps": 1600, "return_weight": 0, "brac": dual | rates}
+    (checkpoint,) = api.train(expert_data()[0], "oracle", **changes)
     assert mean_return(checkpoint, "oracle") > -9
 
 
