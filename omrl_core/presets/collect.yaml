@@ -119,22 +119,17 @@ fast humanoid-dir: &humanoid  # slow to simulate, and an observation has 376 ent
      target_rate: 0.03, lr: 3.0e-3}
   shared-sac: {explorers: 5, iterations: 120}
 fast humanoid-dir-pearl: *humanoid
-fast cheetah-vel expert: &shared {collector: shared-sac}
-fast cheetah-vel medium: *shared
-fast cheetah-vel mixed: *shared
-fast cheetah-dir expert: &stored {collector: stored}
-fast cheetah-dir medium: *stored
-fast cheetah-dir mixed: *stored
-fast walker-param expert: *stored
-fast walker-param medium: *stored
-fast walker-param mixed: *stored
+fast locomotion expert: &stored {collector: stored}
+fast locomotion medium: *stored
+fast locomotion mixed: *stored
 
-# How `generalist` trains each robot. Without `policies`, these have not been run to the end.
-# `policies` are in collect/policies. Changing them changes the data: raise `version` in stored.py.
+# Each robot's stored policies, and how `generalist` trained them. The files are in collect/policies.
+# Changing them changes the data: raise `version` in stored.py.
 cheetah-dir:
   stored: {policies: [cheetah-dir-101, cheetah-dir-102]}
   generalist: {updates: 80000, steps_per_update: 6, policy_lr: 1.0e-3, capacity: 200000}
 cheetah-vel:
+  stored: {policies: [cheetah-vel-101, cheetah-vel-102]}
   generalist:
     {updates: 240000, steps_per_update: 6, robots: 32, policy_lr: 1.0e-3, discount: 0.95,
      reward_scale: 0.3, first_entropy: -0.8, last_entropy: -2.3}
@@ -144,18 +139,21 @@ walker-param:
     {updates: 180000, discount: 0.985, lookahead: 5, action_cost: 0.1, bonus: -0.3,
      last_entropy: -1.2, capacity: 250000}
 hopper-param:
+  stored: {policies: [hopper-param-101, hopper-param-102]}
   generalist: {<<: *walker, updates: 220000, steps_per_update: 8, robots: 32, bonus: 0.7}
 ant-dir:  # the reward of ant-dir-pearl, with less of its cost, which would favour a slow gait
+  stored: &ants {policies: [ant-dir-101, ant-dir-103]}
   generalist: &runner
     {updates: 600000, batch: 256, policy_lr: 1.0e-3, bonus: 1, action_cost: 0.35, first_entropy: -0.5,
      last_entropy: -1.5}
-ant-dir-pearl: {generalist: {<<: *runner, bonus: 0, action_cost: 0}}
+ant-dir-pearl: {stored: *ants, generalist: {<<: *runner, bonus: 0, action_cost: 0}}
 humanoid-dir:  # a large bonus for staying up teaches it only to stand
+  stored: &humanoids {policies: [humanoid-dir-101, humanoid-dir-102]}
   generalist: &upright
     {updates: 440000, steps_per_update: 8, robots: 32, rough: 0.85, batch: 192, critic_width: 192,
      policy_lr: 1.0e-3, lookahead: 5, discount: 0.99, reward_scale: 0.2, bonus: -0.75, facing: 0.25,
      widening: 0.4, first_entropy: -0.2}
-humanoid-dir-pearl: {generalist: {<<: *upright, bonus: -4.75}}
+humanoid-dir-pearl: {stored: *humanoids, generalist: {<<: *upright, bonus: -4.75}}
 
 metaworld: {reference_episodes: 1, shard: 10}
 metaworld gcc: {tasks: 50, test_tasks: 10}

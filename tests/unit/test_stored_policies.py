@@ -1,5 +1,6 @@
 """The generalist, the view that it has of a robot, and rolling out the policies that it writes."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -288,25 +289,42 @@ def test_a_changed_policy_changes_the_order_and_an_unfit_one_is_refused(tmp_path
         planned()
 
 
-SHIPPED = {"cheetah-dir": 900, "walker-param": 450}  # floors for a few episodes
+SHIPPED = {  # floors for each agent's mean over a few episodes
+    "ant-dir": 800,
+    "ant-dir-pearl": 700,
+    "cheetah-dir": 900,
+    "cheetah-vel": -35,
+    "hopper-param": 150,
+    "humanoid-dir": 600,
+    "humanoid-dir-pearl": 1100,
+    "walker-param": 450,
+}
 
 
 @pytest.mark.parametrize("name", SHIPPED)
-def test_shipped_policies_run_and_their_presets_would_train_them_again(name):
+def test_every_robots_shipped_policies_run(name):
     options = orders.orders(tags(name), {})["data"][0][1]["collector"]["options"]
     data = stored(order_for(name, list(range(12))), **options)["expert"]
     assert data.task_returns.reshape(-1, 2).mean(0).min() > SHIPPED[name]
-    training = orders.collection(tags(name), {"collector": "generalist"})["collector"]["options"]
-    for policy in options["policies"]:
-        record = Behaviour.read(FOLDER / f"{policy}.safetensors").record
-        assert f"-S family={name} -S task_seed={policy[-3:]} " in record["command"]
-        assert len(record["commit"]) == 40 and record["settings"] == training
 
 
-def test_the_shipped_files_are_those_named_and_small():
+def test_the_shipped_files_are_small_and_their_commands_would_train_them_again():
+    robots = {n for n in names.BUILT_IN["family"] if names.family(n).group == "locomotion"}
+    named = [
+        orders.collection(tags(name), {})["collector"]["options"]["policies"] for name in robots
+    ]
+    assert all(len(set(policies)) > 1 for policies in named)
+    wanted = {policy for policies in named for policy in policies}
     files = list(FOLDER.iterdir())
-    assert {path.stem for path in files} == {f"{n}-{seed}" for n in SHIPPED for seed in (101, 102)}
+    assert robots == SHIPPED.keys() and {path.stem for path in files} == wanted
     assert sum(path.stat().st_size for path in files) < 25e6
+    for path in files:
+        record, (name, seed) = Behaviour.read(path).record, path.stem.rsplit("-", 1)
+        assert f"-S family={name} -S task_seed={seed} " in record["command"]
+        changes = dict(re.findall(r"generalist\.(\w+)=(\S+)", record["command"]))
+        today = orders.collection(tags(name), {"collector": "generalist", "generalist": changes})
+        assert Settings(**record["settings"]) == Settings(**today["collector"]["options"])
+        assert len(record["commit"]) == 40
 
 
 @pytest.mark.slow
