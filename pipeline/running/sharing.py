@@ -3,6 +3,7 @@
 import json
 import math
 import sys
+import threading
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
@@ -58,6 +59,7 @@ def compute(jobs: Mapping[str, Job], store: Store, title: str) -> list[str]:
     groups = grouped(jobs, workers.gpus, store.unfinished())
     weights, layout = list(map(seconds, groups)), "{desc} {percentage:3.0f}%|{bar}| {elapsed}"
     tqdm.monitor_interval = 0  # no thread, in a process that forks
+    tqdm.set_lock(threading.RLock())  # its own would start a process to track it
     with tqdm(
         total=sum(weights),
         desc=title,
