@@ -180,7 +180,7 @@ def test_acting_gives_the_transformer_the_steps_that_training_would(name):
     agent, episode = learner.agent, falls().episodes(np.array([0]))
     agent.target_return = float(episode.returns[0])
     prompt = agent.infer(Context.of([falls().episodes(np.array([3]))]), rng)
-    act, rewards = agent.actor(prompt), np.pad(episode.rewards, (1, 0))
+    act, rewards = agent.actor(prompt), np.insert(episode.rewards, 0, 0)
     taken = np.concatenate([act(episode.obs[:, t], rewards[t : t + 1]) for t in range(horizon)])
 
     played = replace(falls(), actions=np.concatenate([taken, falls().actions[horizon:]]))
