@@ -10,7 +10,7 @@ from omrl_core.data.dataset import Dataset
 
 TASKS, QUERIES, CANDIDATES = 16, 256, 4096  # at most, so that any dataset takes a moment
 UNIFORM_STD = 3**-0.5
-NARROW, BROAD = 0.1, 0.25  # coverages: experts' lie below the first
+NARROW, BROAD = 0.1, 0.25  # coverages: most experts' lie below the first
 
 
 def coverage(dataset: Dataset) -> float:

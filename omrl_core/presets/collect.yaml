@@ -123,7 +123,8 @@ fast locomotion expert: &stored {collector: stored}
 fast locomotion medium: *stored
 fast locomotion mixed: *stored
 
-# Each robot's stored policies, and how `generalist` trained them. The files are in collect/policies.
+# Each robot's stored policies, and how `generalist` trained the first. The files are in
+# collect/policies, and each records its own command.
 # Changing them changes the data: raise `version` in stored.py.
 cheetah-dir:
   stored: {policies: [cheetah-dir-101, cheetah-dir-102]}

@@ -97,7 +97,7 @@ def test_coverage_is_the_share_of_actions_tried_in_a_state_of_a_task(widths, sha
     data = replace(data, actions=actions.astype("f4"))
     assert coverage(data) == pytest.approx(share, rel=0.1, abs=0.002)
     sampler = Sampler(data, Streams([0]), False, False, return_weight=2)
-    assert sampler.return_weight == pytest.approx(0 if share > 0.25 else 2, abs=0.15)
+    assert sampler.return_weight == pytest.approx(0 if share > 0.25 else 2, abs=0.08)
 
 
 def test_an_experts_noise_on_a_lone_action_is_narrow():

@@ -27,8 +27,12 @@ def test_a_seed_in_a_batch_is_the_same_seed_alone(name, changes):
     _, elsewhere, _ = train(data, recipe, [7, 1, 3], "cpu")
     assert_same(together, elsewhere)
     assert other.log != together.log == elsewhere.log
-    (alone,) = train(data, recipe, [1], "cpu")  # BLAS may round another shape differently
-    torch.testing.assert_close(weights(together), weights(alone), rtol=0, atol=1e-5)
+    (alone,) = train(data, recipe, [1], "cpu")
+    if name == "borel":  # torch rounds its GRU differently in a batch of another size
+        torch.testing.assert_close(weights(together), weights(alone), rtol=0, atol=1e-6)
+    else:
+        assert_same(together, alone)
+        assert together.log == alone.log
 
 
 @pytest.mark.parametrize("protocol", PROTOCOLS)
