@@ -1,8 +1,9 @@
 """BRAC (Wu et al., 2019) as FOCAL runs it: an actor-critic held to the data by a KL divergence.
 
 `dual` is the authors' estimate of the divergence, made by a critic of its own. `primal` computes
-KL(π ‖ π_β) directly, for a Gaussian π_β of width `behaviour_std` around the logged action, and so
-needs no further network.
+KL(π ‖ π_β) directly, for a π_β of width `behaviour_std` around the logged action, and so needs no
+further network. Where the data mixes behaviours, a Gaussian π_β draws the policy to their mean,
+which may be none of them, and a Laplace one to their median.
 """
 
 import math
@@ -50,6 +51,7 @@ class Brac(Backbone):
         value_penalty: bool = False,
         dual_steps: Count = 3,
         dual_lr: Positive = 1e-4,
+        behaviour: Literal["gaussian", "laplace"] = "gaussian",
         behaviour_std: Positive = 0.1,
     ) -> None:
         super().__init__(policy, rng, shared)
@@ -58,7 +60,7 @@ class Brac(Backbone):
         self.form, self.value_penalty = divergence, value_penalty
         self.loosening, self.alpha_lr, self.alpha_max = loosening, alpha_lr, alpha_max
         self.target_divergence = target_divergence
-        self.dual_steps, self.behaviour_std = dual_steps, behaviour_std
+        self.dual_steps, self.behaviour, self.behaviour_std = dual_steps, behaviour, behaviour_std
         self.register_buffer("alpha", torch.full((rng.members, 1, 1), alpha, device=rng.device))
 
         self.q = Critic(policy, rng, width, depth, heads=2)
@@ -79,10 +81,16 @@ class Brac(Backbone):
             own = softplus(self.dual(batch.obs, chosen.action, z))
             return (own + 1e-8).log() - softplus(self.dual(batch.obs, batch.actions, z)) + 1
         if self.form == "primal":
-            gap = ((chosen.action - batch.actions) / self.behaviour_std).square().sum(-1)
-            scale = self.policy.act * (math.log(self.behaviour_std) + HALF_LOG_2PI)
-            return chosen.log_prob + gap / 2 + scale
+            return chosen.log_prob + self.surprise(chosen.action - batch.actions)
         return torch.zeros_like(chosen.log_prob)
+
+    def surprise(self, gap: Tensor) -> Tensor:
+        """−log π_β of an action that is `gap` from the logged one."""
+        if self.behaviour == "laplace":
+            scale = self.behaviour_std / math.sqrt(2)
+            return gap.abs().sum(-1) / scale + self.policy.act * math.log(2 * scale)
+        constant = self.policy.act * (math.log(self.behaviour_std) + HALF_LOG_2PI)
+        return (gap / self.behaviour_std).square().sum(-1) / 2 + constant
 
     def dual_loss(self, batch: Batch, z: Tensor, chosen: Sample) -> Tensor:
         between = batch.actions.lerp(chosen.action, self.rng.uniform(*batch.done.shape[1:], 1))

@@ -12,6 +12,7 @@ from omrl_core.compute.normaliser import Normaliser
 from omrl_core.compute.streams import Streams
 from omrl_core.data.coverage import breadth
 from omrl_core.data.dataset import Dataset
+from omrl_core.data.labels import labelling
 from omrl_core.types import Array
 
 Pad = Literal["right", "left"]
@@ -24,6 +25,7 @@ class Sampler:
     `dense_critic` gives critics a sparse family's dense reward, as GCC does; contexts always hold
     the reward that the agent observes.
     `return_weight` makes `preferred` favour each task's better episodes, unless the data is broad.
+    `label_noise` blurs the entries of an observation that label its task, in their deviations.
     """
 
     def __init__(
@@ -33,6 +35,7 @@ class Sampler:
         normalise: bool | Literal["obs"],
         dense_critic: bool,
         return_weight: float = 0.0,
+        label_noise: float = 0.0,
     ) -> None:
         self.dataset, self.rng, self.spec = dataset, rng, dataset.spec
         self.task_count = dataset.task_count
@@ -41,7 +44,8 @@ class Sampler:
         if dense_critic and dataset.dense_rewards is not None:
             rewards = dataset.dense_rewards
         self.return_weight = return_weight and return_weight * (1 - self.breadth)
-        self.shares = self.tensor(_shares(dataset, rewards, self.return_weight))
+        if self.return_weight:
+            self.shares = self.tensor(_shares(dataset, rewards, self.return_weight))
         if normalise == "obs":
             self.normaliser.fit(dataset.obs, np.zeros(1))
         elif normalise:
@@ -56,6 +60,9 @@ class Sampler:
         self.actions, self.done = self.tensor(dataset.actions), self.tensor(done)
         self.rewards = self.normaliser.rewards(dataset.rewards)
         self.critic_rewards = self.tensor(rewards)
+        self.blur = None
+        if label_noise:
+            self.blur = label_noise * self.obs.std(0) * self.tensor(labelling(dataset))
 
         # Row r is in episode `episode[r]`, and starts from observation r + episode[r].
         self.episode = self.tensor(np.repeat(np.arange(len(dataset.task)), dataset.lengths))
@@ -150,7 +157,14 @@ class Sampler:
         return self._gather(rows, self.rewards)
 
     def batch(self, rows: Tensor) -> Batch:
-        return self._gather(rows, self.critic_rewards)
+        return self.blurred(self._gather(rows, self.critic_rewards), *rows.shape[1:])
+
+    def blurred(self, batch: Batch, *shape: int) -> Batch:
+        """With `label_noise`, drawn anew along the axes after P whose size in `shape` is not 1."""
+        if self.blur is None:
+            return batch
+        shift = self.blur * self.rng.normal(*shape, self.spec.obs)
+        return batch._replace(obs=batch.obs + shift, next_obs=batch.next_obs + shift)
 
     def _gather(self, rows: Tensor, rewards: Tensor) -> Batch:
         before = rows + take(self.episode, rows)

@@ -63,7 +63,8 @@ class EncodingLearner(BatchedLearner):
         return self.draw_context(self.next_tasks(step))
 
     def draw_context(self, tasks: Tensor) -> Batch:
-        return self.data.context(self.context_rows(tasks, self.context_size))
+        context = self.data.context(self.context_rows(tasks, self.context_size))
+        return self.data.blurred(context, tasks.shape[1], 1)  # or pooling would average it away
 
     def draw_batch(self) -> Batch:
         return self.data.batch(self.data.preferred(self.tasks, self.batch))

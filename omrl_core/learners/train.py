@@ -27,7 +27,8 @@ def build(dataset: Dataset, recipe: Options, seeds: Sequence[int], device: str =
     """`recipe` comes from `presets.recipes.learner`. Only a batched learner takes several seeds."""
     kind, rng = load(recipe["use"]), Streams(seeds, device)
     dense = critic_reward(recipe) == "dense"
-    sampler = Sampler(dataset, rng, recipe["normalise"], dense, recipe["return_weight"])
+    shaping = recipe["return_weight"], recipe["label_noise"]
+    sampler = Sampler(dataset, rng, recipe["normalise"], dense, *shaping)
     with seeded(seeds[0], "build", rng.device):
         if issubclass(kind, BatchedLearner):
             learner = kind(sampler, **recipe["options"])

@@ -10,7 +10,8 @@
 
 any:
   all:
-    {normalise: false, dense_critic: true, return_weight: 0, bfloat16: true, execution: auto, snapshots: 4}
+    {normalise: false, dense_critic: true, return_weight: 0, label_noise: 0, bfloat16: true,
+     execution: auto, snapshots: 4}
   fast: {normalise: true, anneal: true}
 
 # What the context learners and the controls share.
@@ -63,8 +64,13 @@ policy:
     sac: {discount: 0.7, target_rate: 0.05, temperature: 0.002}
     td3bc: {discount: 0.7, target_rate: 0.05}
     iql: {discount: 0.7, target_rate: 0.05}
-  fast ant-dir replay: &ant {steps: 8000, batch: 16}
-  fast ant-dir-pearl replay: *ant
+  fast locomotion:  # the data holds several gaits, and their mean does not walk
+    steps: 8000
+    batch: 16
+    policy: {width: 256}
+    brac: {lr: 2.0e-3, behaviour: laplace, behaviour_std: 0.03, alpha: 1}
+    bc: {lr: 2.0e-3, huber: 0.05}
+  fast reach replay: {label_noise: 1.5}
 
 context:
   base: policy

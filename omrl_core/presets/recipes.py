@@ -30,6 +30,7 @@ FLAGS: Settings = {  # the options that every learner takes
     "normalise": bool | Literal["obs"],
     "dense_critic": bool,
     "return_weight": Weight,
+    "label_noise": Weight,
     "bfloat16": bool,
     "execution": Execution,
     "snapshots": Natural,

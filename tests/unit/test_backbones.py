@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 from pytest import approx
-from scipy.stats import norm
+from scipy.stats import laplace, norm
 from toys import array, forward, point_data, softplus, toy_learner
 
 from omrl_core.compute.batch import Batch
@@ -73,12 +73,13 @@ def close(value):
 
 
 @pytest.mark.parametrize("value_penalty", [False, True])
-@pytest.mark.parametrize("form", ["dual", "primal", "none"])
+@pytest.mark.parametrize("form", ["dual", "primal", "laplace", "none"])
 def test_brac(form, value_penalty):
     options = {"alpha": 3, "alpha_lr": 1, "temperature": 1, "reward_scale": 5, "discount": 0.9}
     # A dual critic that barely moves lets the whole update be checked from its starting weights.
     options |= {"dual_lr": 1e-12, "output_penalty": 0.1, "value_penalty": value_penalty}
-    case = Case("brac", divergence=form, behaviour_std=0.5, **options)
+    options |= {"divergence": "primal", "behaviour": form} if form == "laplace" else {}
+    case = Case("brac", behaviour_std=0.5, **{"divergence": form} | options)
     net, b = case.net, case.b
     action, log_prob = case.sample(b.obs)
     if form == "dual":
@@ -86,6 +87,8 @@ def test_brac(form, value_penalty):
         delta = np.log(own + 1e-8) - logged + 1
     elif form == "primal":
         delta = log_prob - norm.logpdf(action, b.actions, 0.5).sum(-1)
+    elif form == "laplace":
+        delta = log_prob - laplace.logpdf(action, b.actions, 0.5 / laplace.std()).sum(-1)
     else:
         delta = 0 * log_prob
     soft = case.lowest(net.q, b.obs, action) - log_prob
