@@ -44,6 +44,7 @@ report:
 
 # What is trained. Each entry changes the built-in learner of its name, or the one in `base`.
 learners:
+  recall: {}
   gcc-plus: {}
   focal: {}
   focal-ensemble: {}
@@ -82,6 +83,9 @@ algos:
     spread: default
     rollback: default
   gcc-plus: {learner: gcc-plus, rule: gcc-plus}
+  recall: {learner: recall, rule: recall}
+  recall-offline: {learner: recall, rule: offline}
+  recall-zero-shot: {learner: recall, rule: zero-shot}
   focal-online: {learner: focal, rule: everything}
   focal: {learner: focal, rule: offline}
   focal-zero-shot: {learner: focal, rule: zero-shot}
@@ -107,6 +111,7 @@ algos:
   blind: {learner: blind, rule: blind}
   oracle: {learner: oracle, rule: oracle}
   # Ablations
+  recall-no-climbing: {learner: recall, rule: recall, climb_period: 0}
   gcc-plus-5: {learner: gcc-plus, rule: gcc-plus, episodes: 5}
   gcc-plus-no-evidence: {learner: gcc-plus, rule: gcc-plus, tours: 0, confidence: 0}
   gcc-plus-greedy: {learner: gcc-plus, rule: gcc}
@@ -132,6 +137,7 @@ algos:
   retro-shifted: {learner: retro, rule: shifted}
   csro-shifted: {learner: csro, rule: shifted}
   unicorn-shifted: {learner: unicorn, rule: shifted}
+  recall-shifted: {learner: recall, rule: shifted}
 
 # A suite runs its algorithms on its families, and each entry of `also` with those keys changed.
 # `metaworld` stands for all 50 of its families, and `metaworld-hidden` for the 23 that hide the goal.

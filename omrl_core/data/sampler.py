@@ -160,7 +160,7 @@ class Sampler:
         return self.blurred(self._gather(rows, self.critic_rewards), *rows.shape[1:])
 
     def blurred(self, batch: Batch, *shape: int) -> Batch:
-        """With `label_noise`, drawn anew along the axes after P whose size in `shape` is not 1."""
+        """With `label_noise` of this shape, which broadcasts over the axes after P."""
         if self.blur is None:
             return batch
         shift = self.blur * self.rng.normal(*shape, self.spec.obs)

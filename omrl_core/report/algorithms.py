@@ -5,6 +5,7 @@
 COLOURS = {
     "gcc": "#D55E00",
     "gcc-plus": "#661100",
+    "recall": "#117755",
     "focal-online": "#56B4E9",
     "macaw-online": "#DDCC77",
     "borel": "#AA4499",
@@ -30,6 +31,10 @@ COLOURS = {
     "spc-zero-shot": "#C08CF0",
     "gcc-cloned": "#FE9929",
     "focal-zero-shot": "#005A5A",
+    "recall-offline": "#55AA55",
+    "recall-zero-shot": "#99BB33",
+    "recall-no-climbing": "#336633",
+    "recall-shifted": "#77CCAA",
     "gcc-plus-5": "#A50F15",
     "gcc-plus-no-evidence": "#FB6A4A",
     "gcc-plus-greedy": "#8C6D31",
@@ -60,6 +65,9 @@ CONTROLS = ("blind", "oracle")
 
 _NEITHER_PAPER = (
     "gcc-plus",
+    "recall",
+    "recall-offline",
+    "recall-zero-shot",
     "pearl",
     "gentle",
     "er-trl",

@@ -11,6 +11,7 @@ collect: {test_tasks: 2, validation_tasks: 12}
 
 sweep:
   oracle: {key: learners.oracle.brac.lr, values: [1.5e-3, 3.0e-3, 6.0e-3]}
+  recall: {key: learners.recall.model_lr, values: [0.01, 0.02, 0.04]}
   gcc-plus: {key: learners.gcc-plus.bc.lr, values: [1.5e-3, 3.0e-3, 6.0e-3]}
   focal: {key: learners.focal.encoder_lr, values: [5.0e-4, 1.5e-3, 4.0e-3]}
   classifier: {key: learners.classifier.encoder_lr, values: [5.0e-4, 1.5e-3, 4.0e-3]}
@@ -30,6 +31,7 @@ sweep:
 
 algos:
   oracle: {learner: oracle, rule: oracle}
+  recall: {learner: recall, rule: recall}
   gcc-plus: {learner: gcc-plus, rule: gcc-plus}
   gcc: {learner: focal, rule: gcc}
   focal: {learner: focal, rule: offline}
@@ -50,5 +52,5 @@ algos:
 
 suites:
   tuning:
-    algo: [oracle, gcc-plus, gcc, focal, classifier, unicorn, csro, corro, er-trl, gentle, spc, gcc-cloned,
-           pearl, uncertainty, macaw, borel, prompt-dt, meta-dt]
+    algo: [oracle, recall, gcc-plus, gcc, focal, classifier, unicorn, csro, corro, er-trl, gentle, spc,
+           gcc-cloned, pearl, uncertainty, macaw, borel, prompt-dt, meta-dt]

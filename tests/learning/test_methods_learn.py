@@ -73,6 +73,17 @@ def test_gcc_plus_finds_the_goal_in_few_episodes_and_owes_it_to_their_rewards():
     assert mean_return(checkpoint, "gcc-plus", episodes=4, confidence=0) < -7
 
 
+def test_recall_reads_the_task_from_anyones_steps_and_climbs_beyond_data_that_only_wanders():
+    data, test = point_data(episodes=0, wandering=30)
+    (checkpoint,) = api.train(data, "recall", steps=STEPS, model_steps=400)
+
+    def run(rule, **options):
+        return api.evaluate(checkpoint, test, rule, train=data, **options).scored.mean()
+
+    assert min(run("offline"), run("shifted")) > -12
+    assert run("recall") > max(-5, run("recall", climb_period=0))
+
+
 def test_gcc_cloned_owes_its_return_on_mostly_wandering_data_to_its_filter():
     data, test = point_data(tasks=100, episodes=2, wandering=8)
     filtered, unfiltered = (

@@ -16,6 +16,7 @@ CONTEXTS = {
     "online": [
         "gcc",
         "gcc-plus",
+        "recall",
         "focal-online",
         "uncertainty",
         "macaw-online",

@@ -100,6 +100,19 @@ def test_coverage_is_the_share_of_actions_tried_in_a_state_of_a_task(widths, sha
     assert sampler.return_weight == pytest.approx(0 if share > 0.25 else 2, abs=0.08)
 
 
+def test_label_noise_blurs_only_the_entries_that_label_a_task():
+    data = labelled([[(6, False)] * 4] * 3)
+    data = replace(data, obs=data.obs % np.array([3, 4, 7], "f4"))  # episodes count within a task
+    plain, noisy = (Sampler(data, Streams([0]), False, False, 0, noise) for noise in (0, 2))
+    rows = plain.anywhere(plain.every_task(), 4000)
+    clean, batch = plain.batch(rows), noisy.batch(rows)
+    assert (batch.obs - clean.obs).std((0, 1, 2)) == pytest.approx([2 * (2 / 3) ** 0.5, 0, 0], 0.03)
+    torch.testing.assert_close(batch.next_obs - batch.obs, clean.next_obs - clean.obs)
+    assert torch.equal(noisy.context(rows).obs, clean.obs)
+    shift = noisy.blurred(clean, 3, 1).obs - clean.obs  # as a context is: once for each task
+    assert shift.std(2).max() < 1e-6 < shift[..., 0].abs().min()
+
+
 def test_an_experts_noise_on_a_lone_action_is_narrow():
     data = noise("toy", Spec(1, 1, 50), [[0], [1]], 40)
     actions = np.random.default_rng(0).normal(0, 0.17, data.actions.shape).astype("f4")

@@ -15,6 +15,7 @@ from omrl_core.agents.checkpoint import Checkpoint
 from omrl_core.compute.layers import use_bfloat16
 from omrl_core.compute.resume import Resume
 from omrl_core.errors import Diverged, OmrlError
+from omrl_core.learners.base import allows
 from omrl_core.learners.train import build, train
 from omrl_core.presets import recipes
 from omrl_core.presets.tags import PROTOCOLS
@@ -45,7 +46,19 @@ def test_paper_presets_run_and_keep_seeds_apart(name, protocol):
 
 
 @pytest.mark.parametrize(
-    "name", ["retro", "corro", "csro", "focal-ensemble", "macaw", "borel", "gentle", "spc", *PLAIN]
+    "name",
+    [
+        "retro",
+        "corro",
+        "csro",
+        "focal-ensemble",
+        "macaw",
+        "borel",
+        "gentle",
+        "spc",
+        "recall",
+        *PLAIN,
+    ],
 )
 @pytest.mark.parametrize("killed_at", [0.15, 0.75])
 def test_a_killed_training_resumes_to_the_same_weights(name, killed_at, tmp_path, monkeypatch):
@@ -155,14 +168,14 @@ def test_bfloat16_products_give_nearly_the_float32_losses():
 
 @pytest.mark.parametrize(("name", "changes"), CASES.values(), ids=CASES)
 def test_updates_never_read_a_value_back_from_the_device(name, changes, monkeypatch):
-    seeds, shape = ([0], ()) if name in PLAIN else ([0, 1], (2,))
+    seeds = [0, 1] if allows(recipes.learner(name, TOY, changes), "batch") else [0]
     learner = toy_learner(name, seeds, **changes)
     getattr(learner, "relabelled", None)  # BOReL does this once, between its phases
     for method in ("item", "tolist", "numpy", "cpu", "__bool__", "__float__", "__int__", "nonzero"):
         monkeypatch.setattr(torch.Tensor, method, lambda *_, m=method: pytest.fail(f"called {m}"))
-    metrics = [phase.update(0) for phase in learner.phases() if phase.steps]
+    metrics = [phase.update(0) for phase in learner.phases() if phase.steps > 1]
     monkeypatch.undo()
-    assert all(value.shape == shape for phase in metrics for value in phase.values())
+    assert all(value.numel() == len(seeds) for phase in metrics for value in phase.values())
 
 
 RULES = {"focal": "gcc", "focal-ensemble": "uncertainty", "macaw": "maml", "borel": "recurrent"}

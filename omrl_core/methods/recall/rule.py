@@ -1,0 +1,50 @@
+"""The rule of `recall`: try what best explains the steps seen so far, and keep what pays best."""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from omrl_core.adapt.trial import Trial
+from omrl_core.methods.recall.agent import RecallAgent
+from omrl_core.methods.recall.outcomes import Evidence
+from omrl_core.resolve import Fraction, Natural
+from omrl_core.types import Context
+
+
+def recall(
+    agent: RecallAgent,
+    trial: Trial,
+    *,
+    trying: Fraction = 0.7,  # the share of episodes that try something new
+    climb_period: Natural = 3,  # every such try is a climb; with 0, none is
+) -> Tensor:
+    tasks, evidence = np.arange(trial.tasks), Evidence.none()
+    likeness = trial.rng.random((trial.tasks, agent.embeddings.shape[1]))
+    untried = np.ones_like(likeness, bool)
+    climbs = climb_period > 0 and agent.model.outcome == "reward"
+    beliefs, returns = [], []
+    for attempt in range(1, max(1, math.ceil(trying * trial.budget)) + 1):
+        if climbs and attempt > 1 and attempt % climb_period == 0:
+            beliefs.append(agent.climbs(evidence))
+        else:
+            skill = np.where(untried, likeness, -np.inf).argmax(1)
+            untried[tasks, skill] = False
+            beliefs.append(agent.embeddings[0, skill])
+        if not trial.remaining:
+            return beliefs[0]
+        seen = trial.rollout(beliefs[-1])
+        returns.append(seen.returns)
+        evidence = evidence.plus(agent.evidence(Context.of([seen])))
+        likeness = agent.likeness(evidence).numpy()
+
+    # The other episodes repeat the best so far, which exposes one that was only lucky.
+    tried, totals = torch.stack(beliefs, 1), np.stack(returns, 1)
+    counts = np.ones_like(totals)
+    while True:
+        best = (totals / counts).argmax(1)
+        if not trial.remaining:
+            return tried[tasks, best]
+        totals[tasks, best] += trial.rollout(tried[tasks, best]).returns
+        counts[tasks, best] += 1

@@ -1,0 +1,90 @@
+"""recall's regression against SciPy's Gaussians, and its choices on tasks with known answers."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from learner_cases import TOY
+from pytest import approx
+from scipy.stats import multivariate_normal
+from timing import noise
+from toys import point_data
+
+from omrl_core import api
+from omrl_core.compute.batch import Batch
+from omrl_core.compute.streams import Streams
+from omrl_core.learners.train import build, train
+from omrl_core.methods.recall.outcomes import OutcomeModel, log_likelihoods, posterior
+from omrl_core.presets import recipes
+from omrl_core.types import Context, Spec
+
+
+def case(outcome, tasks=2, steps=7):
+    """A model with random weights, some steps, and their φ, y − x M and σ worked out in NumPy."""
+    model, rng = OutcomeModel(Spec(3, 2, 9), Streams([0]), outcome, 2, 5), np.random.default_rng(0)
+    for weight in model.parameters():
+        weight.data[:] = torch.tensor(rng.normal(0, 0.3, weight.shape))
+    s, a, r, after = (rng.normal(size=(tasks, steps, n)) for n in (3, 2, 1, 3))
+    batch = Batch(*(torch.tensor(x).float() for x in (s, a, r[..., 0], after, 0 * r[..., 0])))
+    x, y = ([s, a, r**0, after, a**2], r) if outcome == "reward" else ([s, a, r**0], after - s)
+    x, p = np.concatenate(x, -1), {k: v.double().numpy() for k, v in model.state_dict().items()}
+    u, sigma = x @ p["projection"], 0.02 + np.exp(p["log_noise"])
+    waves = np.cos(u @ p["frequencies"] + p["phases"]) / np.linalg.norm(p["frequencies"], axis=0)
+    slope, height = np.exp(p["log_amplitudes"]) / sigma.mean()
+    phi = np.concatenate([slope * u, height * waves / 5**0.5], -1)
+    return model, batch, phi, y - x @ p["shared"], sigma
+
+
+@pytest.mark.parametrize("outcome", ["reward", "state"])
+def test_the_loss_is_the_marginal_likelihood(outcome):
+    model, batch, phi, rest, sigma = case(outcome)
+    total = sum(
+        multivariate_normal.logpdf(column, cov=scale**2 * (own @ own.T + np.eye(7)))
+        for own, columns in zip(phi, rest, strict=True)
+        for column, scale in zip(columns.T, sigma, strict=True)
+    )
+    assert model.loss(batch).item() == approx(-total / rest.size - np.log(2 * np.pi) / 2, 1e-4)
+
+
+@pytest.mark.parametrize("outcome", ["reward", "state"])
+@torch.no_grad()
+def test_training_tasks_are_ranked_by_their_predictive_likelihood(outcome):
+    (model, batch, (phi,), (rest,), sigma), rng = case(outcome, tasks=1), np.random.default_rng(1)
+    means, roots = rng.normal(size=(4, 7, len(sigma))), rng.normal(size=(4, 7, 7))
+    covariances, y = roots @ roots.mT + 0.1 * np.eye(7), rest / sigma
+    wanted = [
+        multivariate_normal.logpdf((y - phi @ mean).T, cov=phi @ spread @ phi.T + np.eye(7)).sum()
+        for mean, spread in zip(means, covariances, strict=True)
+    ]
+    evidence = model.evidence(Batch(*(part[0] for part in batch)), torch.ones(7))
+    prior = torch.tensor(means), torch.tensor(covariances).inverse()
+    assert np.diff(log_likelihoods(evidence, *prior)) == approx(np.diff(wanted), 1e-3)
+
+    gain = covariances[0] @ phi.T @ np.linalg.inv(phi @ covariances[0] @ phi.T + np.eye(7))
+    mean, covariance = posterior(evidence, prior[0][0], prior[1][0])  # against Kalman's form
+    assert mean.numpy() == approx(means[0] + gain @ (y - phi @ means[0]), abs=1e-4)
+    assert covariance.numpy() == approx((np.eye(7) - gain @ phi) @ covariances[0], abs=1e-4)
+
+
+def test_tasks_that_share_their_reward_are_told_apart_by_their_dynamics():
+    """Task k moves by (k − 1.5) times the action, and every task pays the new position."""
+    data = noise("toy", Spec(1, 1, 20), [[k] for k in range(4)], 6)
+    moves = data.actions.reshape(24, 20) * (data.task[:, None] - 1.5)
+    path = np.pad(moves.cumsum(1), ((0, 0), (1, 0))).astype("f4")
+    data = replace(data, obs=path.reshape(-1, 1), rewards=path[:, 1:].ravel())
+    recipe = recipes.learner("recall", TOY, {"model_steps": 100})
+    agent = train(data, recipe, [0], "cpu")[0].checkpoint.agent
+    evidence = agent.evidence(Context.of([data.episodes(6 * np.arange(4))]))
+    assert agent.model.outcome == "state"
+    assert agent.likeness(evidence).argmax(1).tolist() == [0, 1, 2, 3]
+    assert build(point_data()[0], recipe, [0]).model.outcome == "reward"
+
+
+@pytest.mark.parametrize("episodes", [1, 2, 9])
+def test_the_scored_episode_repeats_the_best_try_whatever_the_budget(episodes):
+    data, test = point_data()
+    (checkpoint,) = api.train(data, "recall", steps=20, model_steps=20, device="cpu")
+    returns = api.evaluate(checkpoint, test, "recall", episodes=episodes).returns
+    assert returns.shape[1] == episodes
+    assert returns[:, -1] == approx(returns[:, : max(1, episodes - 1)].max(1))
