@@ -12,7 +12,7 @@ from omrl_core.compute.batch import Batch
 from omrl_core.compute.layers import MLP, affine, uniform_parameter
 from omrl_core.compute.speedups import ALL_SPEEDUPS
 from omrl_core.compute.streams import Streams
-from omrl_core.resolve import Count, load
+from omrl_core.resolve import Count, Positive, load
 from omrl_core.types import Spec
 
 Field = Literal["obs", "actions", "rewards", "next_obs", "done"]
@@ -95,10 +95,11 @@ class MlpEncoder(Encoder):
         output: Literal["tanh", "unit"] = "tanh",
         noise: bool = False,
         attention: bool = False,
+        limit: Positive | None = None,  # on the root mean square of what enters tanh
     ) -> None:
         super().__init__(spec, rng, latent)
         sizes = {"obs": spec.obs, "actions": spec.act, "next_obs": spec.obs}
-        self.inputs, self.output = inputs, output
+        self.inputs, self.output, self.limit = inputs, output, limit
         size = sum(sizes.get(name, 1) for name in inputs)
         self.net = type(self).network(rng, size, latent, width, depth)
         start = torch.zeros(rng.members, 1, 1, latent, device=rng.device)
@@ -108,6 +109,8 @@ class MlpEncoder(Encoder):
     def embed(self, context: Batch, noisy: bool = True) -> Tensor:
         fields = (getattr(context, name) for name in self.inputs)
         x = self.net(torch.cat([f if f.ndim == 4 else f[..., None] for f in fields], -1))
+        if self.limit:  # tasks that saturate tanh share one z, and no gradient parts them again
+            x = x * (1 + x.square().mean(-1, keepdim=True) / self.limit**2).rsqrt()
         if noisy and self.log_variance is not None:
             log_std = 0.5 * self.log_variance.clamp(math.log(0.1), math.log(10))
             x = x + log_std.exp() * self.rng.normal_like(x)

@@ -92,7 +92,7 @@ context:
     encoder: {latent: 32, width: 128}
   fast:
     context_size: 32
-    encoder_lr: 5.0e-4  # at 2e-3 the classifier can merge far-apart tasks
+    encoder_lr: 5.0e-4
     encoder: {latent: 20, width: 64, depth: 2}
     objectives:
       club: {weight: 0, width: 64, depth: 2, lr: 1.0e-3}

@@ -38,7 +38,7 @@ learners:
       sac: {width: 64, lr: 3.0e-3, discount: 0.5, target_rate: 0.05, temperature: 0.01}
       vae_steps: 5000
       vae_trajectories: 32
-      vae_lr: 5.0e-3
+      vae_lr: 1.0e-2
       beliefs: 4
       decoded: 20
       decoder_sees_action: false

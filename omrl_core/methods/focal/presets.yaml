@@ -10,3 +10,4 @@ learners:
     all: {objectives: {metric: 1}}
     paper gcc: {objectives: {metric: 10}}
     paper gcc metaworld: {objectives: {metric: 1000}}
+    fast point: {encoder_lr: 1.5e-3}

@@ -16,7 +16,7 @@ learners:
       policy: {width: 128, depth: 3}
       backbone: bc
       bc: {lr: 3.0e-3, huber: 0.1}
-    point: {steps: 2000, policy: {width: 64}, earliness: 1.5, noise: 0}
+    point: {steps: 2000, policy: {width: 64}, earliness: 1.5, noise: 0, bc: {lr: 6.0e-3}}
     replay: {elite: 0.1}
     locomotion replay: {earliness: 1.5}
 

@@ -37,4 +37,4 @@ learners:
       model_batch: 32
       model_lr: 1.0e-2
     # Smoother networks keep the z of a real context near that of a synthetic one.
-    fast point: {model_steps: 100, encoder: {depth: 1}}
+    fast point: {encoder_lr: 4.0e-3, model_steps: 100, encoder: {depth: 1}}

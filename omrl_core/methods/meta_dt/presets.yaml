@@ -39,4 +39,4 @@ learners:
       model_width: 64
       model_lr: 3.0e-3
     fast point:
-      {steps: 1500, batch: 32, width: 32, lr: 5.0e-3, latent: 16, model_steps: 1000, model_width: 32}
+      {steps: 1500, batch: 32, width: 32, lr: 1.0e-2, latent: 16, model_steps: 1000, model_width: 32}

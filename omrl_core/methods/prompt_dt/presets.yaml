@@ -20,4 +20,4 @@ learners:
       timestep_std: 0.02
       lr: 3.0e-3
       warmup: 100
-    fast point: {steps: 1500, tasks: 32, batch: 1, width: 32, lr: 5.0e-3}
+    fast point: {steps: 1500, tasks: 32, batch: 1, width: 32, lr: 1.0e-2}

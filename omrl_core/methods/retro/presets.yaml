@@ -7,6 +7,8 @@ learners:
     base: context
     follows: retro
     all: {objectives: {classifier: 1}}
+    # Otherwise a run of tasks can share one z for good: tanh saturates, or the head's units die.
+    fast: {encoder: {limit: 1}, objectives: {classifier: {depth: 1}}}
 
   retro: {base: classifier, all: {encoder_period: 2}}
   retro-focal: {base: focal, follows: retro, all: {encoder_period: 2}}
