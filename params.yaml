@@ -125,6 +125,7 @@ algos:
   focal-online-prior: {learner: focal, rule: everything, prior: empirical}
   uncertainty-error: {learner: focal-ensemble, rule: uncertainty, measure: error}
   csro-random: {learner: csro, rule: random-exploration}
+  meta-dt-offline: {learner: meta-dt, rule: offline, context: trajectory}
   gentle-one-shot: {learner: gentle, rule: everything, episodes: 2}
   spc-online: {learner: spc, rule: everything, episodes: 4, initial: 3}
   spc-zero-shot: {learner: spc, rule: zero-shot}
@@ -202,3 +203,18 @@ suites:
     also:
       - family: point-robot-short+ant-dir+reach
         algo: focal+retro-focal+unicorn+retro-unicorn+corro
+  methods:
+    family: point-robot
+    algo: [focal, classifier, retro, unicorn, csro, corro, retro-focal, retro-unicorn, pearl, gentle,
+           er-trl, spc, gcc-cloned, prompt-dt, meta-dt, meta-dt-offline]
+    seeds: 10
+    seeds_of: {prompt-dt: 3, meta-dt: 3, meta-dt-offline: 3}
+  qualities:
+    family: point-robot
+    quality: medium+random
+    algo: gcc+focal+classifier+blind+oracle
+    seeds: 3
+    protocol: retro
+    also:
+      - {family: reach, quality: replay, algo: classifier+blind+oracle}
+      - {family: ant-dir, quality: mixed, algo: classifier+focal+blind+oracle}
