@@ -99,7 +99,6 @@ context:
       infonce: {weight: 0, vae_steps: 1000, vae_width: 64, vae_latent: 5, vae_lr: 3.0e-3, negatives: 8,
                 kl_weight: 0.01, reward_noise: 1}
   fast retro: {context: trajectory}
-  fast locomotion replay: {encoder_lr: 3.0e-3}  # at 5e-4 the losses are far from converged
   fast point: {context_size: null}
 
 # In the smoke suite these replace the options of the same name, in every learner and component.

@@ -26,7 +26,7 @@ learners:
       hidden: 64
       vae_steps: 1000
       vae_trajectories: 16
-      vae_lr: 3.0e-3
+      vae_lr: 1.5e-3
       kl_weight: 1.0e-4
       window: 50
       beliefs: 8

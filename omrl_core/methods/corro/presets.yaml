@@ -15,8 +15,7 @@ learners:
     fast:
       pretrain_steps: 600
       standardise_frozen: true
-      encoder_lr: 1.0e-3
-    fast point: {encoder_lr: 4.0e-3}
+      encoder_lr: 4.0e-3
     # Where tasks' states do not overlap, (s, a) fixes the reward and the generator copies the anchor.
     fast expert: &noise {objectives: {infonce: {source: noise}}}
     fast medium: *noise

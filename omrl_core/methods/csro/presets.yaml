@@ -13,3 +13,5 @@ learners:
     paper cheetah-vel: {objectives: {club: 10}}
     paper humanoid-dir: &humanoid {objectives: {club: 50}}
     paper humanoid-dir-pearl: *humanoid
+    fast: {encoder_lr: 4.0e-3}
+    fast point: {encoder_lr: 5.0e-4}

@@ -19,7 +19,8 @@ learners:
     paper hopper-param: {brac: {alpha_max: 10_000}}
     paper walker-param: {brac: {alpha_max: 10_000}, encoder: {latent: 40}}
     fast:
+      encoder_lr: 1.5e-3
       objectives:
         entropy: {batch: 32, gan_steps: 1, noise: 4, width: 64, depth: 2, discriminator_width: 64,
                   lr: 1.0e-3}
-    fast point: {objectives: {entropy: {batch: 8}}}
+    fast point: {encoder_lr: 5.0e-4, objectives: {entropy: {batch: 8}}}

@@ -28,7 +28,6 @@ learners:
     paper walker-param: *larger
     fast:
       objectives: {autoencoder: {width: 64, depth: 2}}
-      encoder_lr: 3.0e-3
       relabel_period: 200
       relabel_size: 128
       models: 3

@@ -18,6 +18,6 @@ learners:
       discount: 0.95
       reward_scale: 0.05
       value_lr: 1.0e-3
-      policy_lr: 1.0e-3
+      policy_lr: 3.0e-3
       rates_lr: 1.0e-2
-    fast point: {steps: 1000, depth: 2, batch: 64, policy_lr: 3.0e-3}
+    fast point: {steps: 1000, depth: 2, batch: 64}

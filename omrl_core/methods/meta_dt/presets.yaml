@@ -32,7 +32,7 @@ learners:
       width: 64
       depth: 2
       timestep_std: 0.02
-      lr: 3.0e-3
+      lr: 6.0e-3
       warmup: 100
       latent: 32
       model_steps: 3000

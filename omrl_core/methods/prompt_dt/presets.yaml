@@ -18,6 +18,6 @@ learners:
       width: 64
       depth: 2
       timestep_std: 0.02
-      lr: 3.0e-3
+      lr: 6.0e-3
       warmup: 100
     fast point: {steps: 1500, tasks: 32, batch: 1, width: 32, lr: 1.0e-2}

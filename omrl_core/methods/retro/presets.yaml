@@ -8,7 +8,7 @@ learners:
     follows: retro
     all: {objectives: {classifier: 1}}
     # Otherwise a run of tasks can share one z for good: tanh saturates, or the head's units die.
-    fast: {encoder: {limit: 1}, objectives: {classifier: {depth: 1}}}
+    fast: {encoder: {limit: 1}, objectives: {classifier: {depth: 1}}, encoder_lr: 1.5e-3}
     fast point: {encoder_lr: 4.0e-3}
 
   retro: {base: classifier, all: {encoder_period: 2}}
@@ -18,5 +18,5 @@ learners:
   classifier-half-lr:
     base: classifier
     paper: {encoder_lr: 1.5e-4}
-    fast: {encoder_lr: 2.5e-4}
+    fast: {encoder_lr: 7.5e-4}
     fast point: {encoder_lr: 2.0e-3}

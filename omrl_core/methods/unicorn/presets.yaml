@@ -7,8 +7,7 @@ learners:
     base: context
     follows: retro
     all: {objectives: {reconstruction: 1, metric: 0.15}}
-    fast: {encoder: {inputs: [obs, actions, rewards, next_obs]}}
-    fast point: {encoder_lr: 4.0e-3}
+    fast: {encoder: {inputs: [obs, actions, rewards, next_obs]}, encoder_lr: 4.0e-3}
     paper metaworld: {objectives: {metric: 0.3}}
     paper cheetah-dir: {objectives: {metric: 0.01}}
     paper hopper-param: {objectives: {metric: 1.5, reconstruction: {width: 128}}}
