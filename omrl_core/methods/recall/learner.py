@@ -41,7 +41,7 @@ class RecallLearner(BatchedLearner):
         model_steps: Count = 1000,
         model_tasks: Count = 8,
         model_batch: Count = 32,
-        model_lr: Positive = 0.02,
+        model_lr: Positive = 0.01,
         likeness: Weight = 0.01,  # the variance of w between like tasks, where that of all is 1
         latent: Count = 8,
         identity: Weight = 0.0,  # noise in z, which keeps like tasks with unlike gaits apart

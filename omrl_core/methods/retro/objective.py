@@ -3,21 +3,22 @@
 from torch import Tensor
 
 from omrl_core.agents.encoder import Encoder
-from omrl_core.compute.layers import MLP, mean
+from omrl_core.compute.layers import MLP, Linear, mean
 from omrl_core.compute.speedups import ALL_SPEEDUPS
 from omrl_core.data.sampler import Sampler
 from omrl_core.objectives.base import Encoding, Objective
-from omrl_core.resolve import Count
+from omrl_core.resolve import Count, Natural
 
 
 class Classifier(Objective):
     speedups = ALL_SPEEDUPS
 
     def __init__(
-        self, data: Sampler, encoder: Encoder, *, width: Count = 64, depth: Count = 2
+        self, data: Sampler, encoder: Encoder, *, width: Count = 64, depth: Natural = 2
     ) -> None:
         super().__init__(data, encoder)
-        self.head = MLP(data.rng, encoder.latent, data.task_count, width, depth)
+        sizes = data.rng, encoder.latent, data.task_count
+        self.head = MLP(*sizes, width, depth) if depth else Linear(*sizes)
 
     def loss(self, encoding: Encoding) -> Tensor:
         log_probs = self.head(encoding.z).log_softmax(-1)
