@@ -1,5 +1,5 @@
-# The sweep behind the `fast` learning rates of the point robots. See docs/methods.md.
-# To run it, copy this file over params.yaml, and run `dvc repro`.
+# The sweep behind the `fast` learning rates of the point robots.
+# To run it, copy this file over params.yaml, and run `dvc repro`. See docs/methods.md.
 suite: tuning
 algo: default
 family: point-robot

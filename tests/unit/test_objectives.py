@@ -36,6 +36,17 @@ def test_classifier_is_cross_entropy_on_the_task():
     assert objective.loss(encoding)[1].item() == approx(expected, rel=1e-5)
 
 
+def test_the_point_robots_classifier_has_a_linear_head_on_a_limited_encoder():
+    learner = toy_learner("classifier")
+    context, head = learner.next_context(0), learner.objectives["classifier"].head
+    rows = (array(x)[1] for x in (context.obs, context.actions, context.rewards[..., None]))
+    x = forward(learner.encoder.net, 1, *rows)
+    z = np.tanh(x / np.sqrt(1 + np.mean(x**2, -1, keepdims=True))).mean(1)
+    logits = z @ array(head.weight)[1] + array(head.bias)[1]
+    expected = np.mean(logsumexp(logits, 1) - logits[range(len(z)), learner.tasks[1]])
+    assert learner.update_encoder(context, 1)[1]["classifier_loss"][1].item() == approx(expected)
+
+
 def test_reconstruction_is_a_gaussian_likelihood():
     objective, encoding, c = encoded("reconstruction")
     expected = 0
