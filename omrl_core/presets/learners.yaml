@@ -60,7 +60,7 @@ policy:
     tasks: 32
     batch: 8
     policy: {width: 64}
-    brac: {discount: 0.7, target_rate: 0.05}
+    brac: {discount: 0.7, target_rate: 0.05, loosening: 120}
     sac: {discount: 0.7, target_rate: 0.05, temperature: 0.002}
     td3bc: {discount: 0.7, target_rate: 0.05}
     iql: {discount: 0.7, target_rate: 0.05}
@@ -70,6 +70,8 @@ policy:
     policy: {width: 256}
     brac: {lr: 2.0e-3, behaviour: laplace, behaviour_std: 0.03, alpha: 1}
     bc: {lr: 2.0e-3, huber: 0.05}
+  fast humanoid-dir: &large {steps: 5000}  # or its 376 inputs take some encoders past 2 minutes
+  fast humanoid-dir-pearl: *large
   fast reach replay: {label_noise: 1.5}
 
 context:
