@@ -44,7 +44,8 @@ def recall(
     counts = np.ones_like(totals)
     while True:
         best = (totals / counts).argmax(1)
+        belief = tried[torch.from_numpy(tasks), torch.from_numpy(best)]
         if not trial.remaining:
-            return tried[tasks, best]
-        totals[tasks, best] += trial.rollout(tried[tasks, best]).returns
+            return belief
+        totals[tasks, best] += trial.rollout(belief).returns
         counts[tasks, best] += 1
