@@ -86,8 +86,9 @@ def test_recall_reads_the_task_from_anyones_steps_and_climbs_beyond_data_that_on
 
 def test_gcc_cloned_owes_its_return_on_mostly_wandering_data_to_its_filter():
     data, test = point_data(tasks=100, episodes=2, wandering=8)
+    brief = {"steps": STEPS, "encoder_lr": 5e-4}  # at the preset's rate, so short a run is erratic
     filtered, unfiltered = (
-        api.evaluate(api.train(data, "gcc-cloned", steps=STEPS, elite=elite)[0], test).scored.mean()
+        api.evaluate(api.train(data, "gcc-cloned", elite=elite, **brief)[0], test).scored.mean()
         for elite in (0.2, 1)
     )
     assert filtered > -8 and unfiltered < filtered - 2
