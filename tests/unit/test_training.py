@@ -15,7 +15,6 @@ from omrl_core.agents.checkpoint import Checkpoint
 from omrl_core.compute.layers import use_bfloat16
 from omrl_core.compute.resume import Resume
 from omrl_core.errors import Diverged, OmrlError
-from omrl_core.learners.base import allows
 from omrl_core.learners.train import build, train
 from omrl_core.presets import recipes
 from omrl_core.presets.tags import PROTOCOLS
@@ -168,14 +167,17 @@ def test_bfloat16_products_give_nearly_the_float32_losses():
 
 @pytest.mark.parametrize(("name", "changes"), CASES.values(), ids=CASES)
 def test_updates_never_read_a_value_back_from_the_device(name, changes, monkeypatch):
-    seeds = [0, 1] if allows(recipes.learner(name, TOY, changes), "batch") else [0]
+    seeds, shapes = ([0], [()]) if name in PLAIN else ([0, 1], [(2,)])
+    if name == "recall":  # one seed at a time, and only its backbone has the seed axis
+        seeds, shapes = [0], [(), (1,)]
     learner = toy_learner(name, seeds, **changes)
     getattr(learner, "relabelled", None)  # BOReL does this once, between its phases
     for method in ("item", "tolist", "numpy", "cpu", "__bool__", "__float__", "__int__", "nonzero"):
         monkeypatch.setattr(torch.Tensor, method, lambda *_, m=method: pytest.fail(f"called {m}"))
-    metrics = [phase.update(0) for phase in learner.phases() if phase.steps > 1]
+    once = getattr(learner, "fit_tasks", None)  # recall's closed-form phase
+    metrics = [p.update(0) for p in learner.phases() if p.steps and p.update != once]
     monkeypatch.undo()
-    assert all(value.numel() == len(seeds) for phase in metrics for value in phase.values())
+    assert all(value.shape in shapes for phase in metrics for value in phase.values())
 
 
 RULES = {"focal": "gcc", "focal-ensemble": "uncertainty", "macaw": "maml", "borel": "recurrent"}
