@@ -7,8 +7,8 @@ quality: default
 preset: fast # or paper
 seeds: default
 task_seed: 0 # draws the tasks
-data_seed: 0 # collects their data; `each` gives every training seed its own dataset
-split: random # or ood, or lists of task numbers: {train: [0-29], validation: [30], test: [31-39]}
+data_seed: default # collects their data: 0, or `each` for a dataset per training seed
+split: default # random, ood, or task numbers: {train: [0-29], validation: [30], test: [31-39]}
 split_seed: default # the task seed
 device: auto
 cluster: local # or a Ray cluster: its host:port, or auto. See docs/performance.md
@@ -142,7 +142,8 @@ algos:
 
 # A suite runs its algorithms on its families, and each entry of `also` with those keys changed.
 # `metaworld` stands for all 50 of its families, and `metaworld-hidden` for the 23 that hide the goal.
-# `seeds_of` gives an algorithm or a family its own number of seeds.
+# `seeds_of` gives an algorithm or a family its own number of seeds. In the families of `own_data`,
+# every seed has its own dataset.
 suites:
   quick:
     family: point-robot+point-robot-sparse+reach
@@ -218,3 +219,20 @@ suites:
     also:
       - {family: reach, quality: replay, algo: classifier+blind+oracle}
       - {family: ant-dir, quality: mixed, algo: classifier+focal+blind+oracle}
+  frontier:
+    family: point-robot
+    quality: medium+random
+    algo: &every [recall, gcc-plus, gcc, gcc-cloned, focal-online, macaw-online, borel, meta-dt,
+                  recall-offline, focal, macaw, classifier, retro, unicorn, csro, corro, pearl, gentle,
+                  er-trl, spc, prompt-dt, meta-dt-offline, blind, oracle]
+    seeds: 3
+    own_data: point-robot+walker-param
+    also:
+      - {family: ant-dir-pearl+humanoid-dir-pearl+walker-param, quality: mixed}
+      - family: ant-dir-pearl
+        quality: mixed
+        algo: [recall-shifted, focal-shifted, unicorn-shifted, csro-shifted, classifier-shifted,
+               recall-zero-shot, focal-zero-shot, spc-zero-shot]
+      - {family: ml10, quality: expert}
+      - {family: ml45, quality: expert, algo: recall+gcc+blind}
+  frontier-ood: {family: ant-dir-pearl, quality: mixed, algo: *every, seeds: 3, split: ood}

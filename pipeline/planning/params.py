@@ -32,8 +32,8 @@ _TOP: dict[str, tuple[Any, Any]] = {  # each key's type and default
     "preset": (Preset, "fast"),
     "seeds": (Seeds | None, None),
     "task_seed": (TaskSeed, 0),
-    "data_seed": (Any, 0),
-    "split": (Any, "random"),
+    "data_seed": (Any, None),
+    "split": (Any, None),
     "split_seed": (TaskSeed | None, None),
     "device": (Literal["auto", "cpu", "cuda"], "auto"),
     "cluster": (str, "local"),
@@ -55,6 +55,8 @@ _SUITE: dict[str, tuple[Any, Any]] = {
     "seeds": (Seeds, 1),
     "paper_seeds": (Seeds | None, None),
     "seeds_of": (dict[str, Seeds], {}),
+    "own_data": (Any, None),  # the families in which every seed has its own dataset
+    "split": (Any, "random"),
     "protocol": (Literal["gcc", "retro"], "gcc"),
     "curves": (bool, False),
     "toy": (bool, False),
@@ -86,9 +88,12 @@ class Params:
         own = self.suite["seeds_of"].get(run.algo) or self.suite["seeds_of"].get(run.family)
         return self.top["seeds"] or paper or own or self.suite["seeds"]
 
-    def data_seed(self, seed: int) -> int:
-        """Of the dataset that this training seed gets."""
-        return seed if self.top["data_seed"] == "each" else self.top["data_seed"]
+    def data_seeds(self, run: Run) -> list[int]:
+        """Of the dataset that each training seed gets."""
+        asked = self.top["data_seed"]
+        if asked == "each" or (asked is None and run.family in self.suite["own_data"]):
+            return list(range(self.seeds(run)))
+        return [asked or 0] * self.seeds(run)
 
     @property
     def data_preset(self) -> str:
@@ -143,7 +148,7 @@ def read(path: Path = Path("params.yaml")) -> Params:
     top["collect"] = top["collect"] | _filled(preset, {"preset": (Preset | None, None)}, "collect")
     _refuse_unknown(top["train"], _TRAIN, "train")
     top["evaluate"]["episodes"] = _budgets(top["evaluate"]["episodes"])
-    top["split"], top["data_seed"] = splitting.parse(top["split"]), _data_seed(top["data_seed"])
+    top["data_seed"] = _data_seed(top["data_seed"])
     for section in ("learners", "algos"):
         for name in top[section]:  # these names go into paths
             if not re.fullmatch(r"[A-Za-z0-9][\w-]{0,79}", name, re.ASCII):
@@ -169,6 +174,10 @@ def read(path: Path = Path("params.yaml")) -> Params:
     suite["seeds_of"] = {names.canonical(k): seeds for k, seeds in suite["seeds_of"].items()}
     valid = [*map(names.canonical, top["algos"]), *names.BUILT_IN["family"]]
     _refuse_unknown(suite["seeds_of"], valid, f"suites.{top['suite']}.seeds_of")
+    own = f"suites.{top['suite']}.own_data"
+    suite["own_data"] = _listed(suite["own_data"], own) if suite["own_data"] else []
+    _refuse_unknown(suite["own_data"], names.BUILT_IN["family"], own)
+    top["split"] = splitting.parse(suite["split"] if top["split"] is None else top["split"])
     top["cluster"] = _cluster(top["cluster"].strip().lower())
     params = Params(written, top, suite)
     shorts = {name: name for name in names.BUILT_IN["family"]}
@@ -192,7 +201,9 @@ def _budgets(given: Any) -> list[int]:
     return sorted({checked(Budget, word, "evaluate.episodes") for word in words})
 
 
-def _data_seed(given: Any) -> int | str:
+def _data_seed(given: Any) -> int | str | None:
+    if given is None:
+        return None
     if (word := str(given).strip().lower()) == "each":
         return word
     if not word.isdecimal():

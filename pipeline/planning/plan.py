@@ -65,7 +65,7 @@ def schedule(params: Params) -> Schedule:
     datasets, axes = Datasets(params, plan), sweep.axes(params)
     _refuse_unreportable(params)
     selected = {
-        run: [datasets.plan(*run[:2], params.data_seed(seed)) for seed in range(params.seeds(run))]
+        run: [datasets.plan(*run[:2], seed) for seed in params.data_seeds(run)]
         for run in params.runs()
     }
     datasets.link_other_imports()
