@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
+from torch import Tensor
 
 from omrl_core.adapt.trial import Outcome
 from omrl_core.agents.base import Agent
@@ -23,7 +24,9 @@ def uncertainty(outcome: Outcome, row: int, episode: int) -> float | None:
 def embeddings(agent: Agent, outcomes: Mapping[str, Outcome], split: Mapping[str, Any]) -> Rows:
     if not isinstance(agent, LatentAgent):
         return []
-    latents = {"train": agent.embeddings[0]} | {name: one.belief for name, one in outcomes.items()}
+    latents = {"train": agent.embeddings[0]} | {
+        name: one.belief for name, one in outcomes.items() if isinstance(one.belief, Tensor)
+    }
     return [
         {"task": task, "split": name, "position": split["positions"][str(task)], "z": _numbers(z)}
         for name, own in latents.items()

@@ -2,9 +2,10 @@
 
 from typing import Literal
 
+import numpy as np
 import torch
-from torch import Tensor
-from torch.nn.functional import pad
+from torch import Tensor, nn
+from torch.nn.functional import one_hot, pad
 
 from omrl_core.compute.batch import Batch, Metrics
 from omrl_core.compute.loop import Phase
@@ -17,6 +18,7 @@ from omrl_core.resolve import Count, Natural, Positive, Weight
 
 MOST_STEPS = 1 << 14  # that a closed-form fit is given
 COMMON = 256  # steps, those known best in all tasks, on which the tasks are compared
+TOP = 0.99  # the quantile that counts as full speed, or as the highest reward
 SHARED_REWARD = 0.02  # if one linear function leaves less of its variance, tasks share the reward
 
 
@@ -45,11 +47,14 @@ class RecallLearner(BatchedLearner):
         likeness: Weight = 0.01,  # the variance of w between like tasks, where that of all is 1
         latent: Count = 8,
         identity: Weight = 0.0,  # noise in z, which keeps like tasks with unlike gaits apart
+        adapters: Natural = 0,  # the size of u in skills.py; with 0 the policy is the usual one
+        decay: Weight = 0.0,  # AdamW's, if the data had as many steps as a state has entries
     ) -> None:
         super().__init__(data)
         self.steps, self.anneal, self.tasks, self.batch = steps, anneal, tasks, batch
         self.model_steps, self.model_tasks, self.model_batch = model_steps, model_tasks, model_batch
         self.likeness, self.identity = likeness, identity
+        self.decay = decay * data.spec.obs / len(data.rewards)
 
         pool = self.some_steps(0, len(data.rewards))
         _, unexplained = least_squares(*regression(pool, "reward"))
@@ -63,11 +68,16 @@ class RecallLearner(BatchedLearner):
             rank=rank,
             waves=waves,
             policy=policy,
+            adapters=adapters,
         )
         self.agent.dynamics[:] = least_squares(*regression(pool, "state"))[0]
+        self.agent.effects[:] = effects(pool, self.agent.dynamics) / data.normaliser.obs_std.T
+        self.agent.top_reward.fill_(float(np.quantile(data.dataset.rewards, TOP)))
         self.model = self.agent.model
         self.model_optimiser = Adam(self.model.parameters(), model_lr)
-        self.backbone = self.make_backbone(backbone, self.agent.policy, [])
+        self.z = nn.Parameter(torch.zeros(1, data.task_count, latent, device=self.rng.device))
+        self.z.requires_grad_(adapters > 0)
+        self.backbone = self.make_backbone(backbone, self.agent.policy, [self.z] * (adapters > 0))
 
     def phases(self) -> list[Phase]:
         return [
@@ -92,26 +102,31 @@ class RecallLearner(BatchedLearner):
             evidence = self.model.evidence(own, torch.ones_like(own.rewards))
             agent.means[task], covariance = posterior(evidence, 0 * evidence.moment, eye)
             agent.precisions[task] = torch.linalg.inv(covariance + self.likeness * eye)
+            agent.postures[task] = own.actions.median(0).values
             doubt += covariance / data.task_count
         phi, _ = self.model.rows(self.some_steps(0, len(data.rewards)))
         variances = ((phi @ doubt.float()) * phi).sum(-1)
         common = phi[variances.argsort()[:COMMON]]
         z = components((common @ agent.means).flatten(1), agent.policy.latent)
-        agent.embeddings[..., : z.shape[1]] = z + self.identity * self.rng.normal(*z.shape)
+        self.z[:] = z + self.identity * self.rng.normal(*z.shape)
         return {"variance": variances.mean()}
 
     def update(self, step: int) -> Metrics:
         tasks = self.data.tasks(self.tasks)
-        z = take(self.agent.embeddings[0, :, : self.agent.policy.latent], tasks)
+        if self.decay:
+            with torch.no_grad():
+                self.backbone.optimiser.weights *= 1 - self.decay * self.backbone.optimiser.rate
         return self.backbone.update(
-            lambda: self.data.batch(self.data.preferred(tasks, self.batch)), z, step
+            lambda: self.data.batch(self.data.preferred(tasks, self.batch)),
+            take(self.z[0], tasks),
+            step,
         )
 
     def some_steps(self, first: int, count: int) -> Batch:
         return self.data.context(first + self.rng.uniform(count)[0].argsort()[:MOST_STEPS])
 
     def task_embeddings(self) -> Tensor:
-        return self.agent.embeddings
+        return pad(self.z, (0, self.model.size))
 
 
 def least_squares(x: Tensor, y: Tensor) -> tuple[Tensor, float]:
@@ -119,6 +134,14 @@ def least_squares(x: Tensor, y: Tensor) -> tuple[Tensor, float]:
     x, y = x.double().cpu(), y.double().cpu()
     slope = torch.linalg.lstsq(x, y, rcond=1e-6, driver="gelsd").solution
     return slope, float((y - x @ slope).var() / y.var().clamp(min=1e-12))
+
+
+def effects(steps: Batch, dynamics: Tensor) -> Tensor:
+    """[S, A]: for each entry of an action, ±1 over the top speed of the entry that it moves most."""
+    changes, actions = steps.next_obs - steps.obs, steps.actions.shape[-1]
+    slopes = dynamics[-actions - 1 : -1].T / (changes.std(0)[:, None] + 1e-6)
+    speeds = changes.abs().sort(0).values[int(TOP * len(changes))].clamp(min=1e-6)
+    return one_hot(slopes.abs().argmax(0), len(slopes)).T * slopes.sign() / speeds[:, None]
 
 
 def components(rows: Tensor, size: int) -> Tensor:

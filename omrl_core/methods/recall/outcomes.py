@@ -101,9 +101,12 @@ def posterior(evidence: Evidence, mean: Tensor, precision: Tensor) -> tuple[Tens
 
 
 def log_likelihoods(evidence: Evidence, means: Tensor, precisions: Tensor) -> Tensor:
-    """[K]: of one task's steps under each of K Gaussians over w, less a constant."""
-    pulled = precisions @ means
-    before, after = (torch.linalg.cholesky(precisions + gram) for gram in (0, evidence.gram))
-    whitened = torch.linalg.solve_triangular(after, pulled + evidence.moment, upper=False)
-    narrowing = (after.diagonal(0, -2, -1) / before.diagonal(0, -2, -1)).log().sum(-1)
-    return (whitened.square() - pulled * means).sum((1, 2)) / 2 - means.shape[-1] * narrowing
+    """[T, K]: of each task's steps under each of K Gaussians over w, less a constant."""
+    pulled, before = precisions @ means, torch.linalg.cholesky(precisions).diagonal(0, -2, -1)
+    fits = []
+    for gram, moment in zip(*evidence, strict=True):  # all at once would take T K F² numbers
+        after = torch.linalg.cholesky(precisions + gram)
+        whitened = torch.linalg.solve_triangular(after, pulled + moment, upper=False)
+        narrowing = (after.diagonal(0, -2, -1) / before).log().sum(-1)
+        fits.append(whitened.square().sum((1, 2)) / 2 - means.shape[-1] * narrowing)
+    return torch.stack(fits) - (pulled * means).sum((1, 2)) / 2

@@ -7,10 +7,10 @@ import torch
 from torch import Tensor
 
 from omrl_core.adapt.trial import Trial
-from omrl_core.methods.recall.agent import RecallAgent
-from omrl_core.methods.recall.outcomes import Evidence
+from omrl_core.methods.recall.agent import RecallAgent, Script
+from omrl_core.methods.recall.memory import Memory
+from omrl_core.methods.recall.search import search
 from omrl_core.resolve import Fraction, Natural
-from omrl_core.types import Context
 
 
 def recall(
@@ -18,26 +18,22 @@ def recall(
     trial: Trial,
     *,
     trying: Fraction = 0.7,  # the share of episodes that try something new
-    climb_period: Natural = 3,  # every such try is a climb; with 0, none is
-) -> Tensor:
-    tasks, evidence = np.arange(trial.tasks), Evidence.none()
-    likeness = trial.rng.random((trial.tasks, agent.embeddings.shape[1]))
-    untried = np.ones_like(likeness, bool)
+    climb_period: Natural = 3,  # every such try is a climb; with 0, none is, and no search ascends
+    patience: Natural = 0,  # above 0, the episodes are those of search.py
+) -> Tensor | Script:
+    if patience and trial.budget:
+        return search(agent, trial, patience, ascending=climb_period > 0)
+    tasks, memory = np.arange(trial.tasks), Memory(agent, trial)
     climbs = climb_period > 0 and agent.model.outcome == "reward"
     beliefs, returns = [], []
     for attempt in range(1, max(1, math.ceil(trying * trial.budget)) + 1):
-        if climbs and attempt > 1 and attempt % climb_period == 0:
-            beliefs.append(agent.climbs(evidence))
-        else:
-            skill = np.where(untried, likeness, -np.inf).argmax(1)
-            untried[tasks, skill] = False
-            beliefs.append(agent.embeddings[0, skill])
+        climbing = climbs and attempt > 1 and attempt % climb_period == 0
+        beliefs.append(memory.climbs() if climbing else memory.untried(tasks))
         if not trial.remaining:
             return beliefs[0]
         seen = trial.rollout(beliefs[-1])
         returns.append(seen.returns)
-        evidence = evidence.plus(agent.evidence(Context.of([seen])))
-        likeness = agent.likeness(evidence).numpy()
+        memory.add(seen)
 
     # The other episodes repeat the best so far, which exposes one that was only lucky.
     tried, totals = torch.stack(beliefs, 1), np.stack(returns, 1)

@@ -1,0 +1,100 @@
+"""recall's search for what no training task has taught: return to the best point, and go on from it.
+
+It repeats actions, so it needs tasks whose episodes all start alike and have no noise.
+"""
+
+import numpy as np
+import torch
+
+from omrl_core.adapt.trial import Trial
+from omrl_core.methods.recall.agent import RecallAgent, Script
+from omrl_core.methods.recall.ascent import Ascent
+from omrl_core.methods.recall.memory import Memory
+from omrl_core.types import Array
+
+AFRESH = 0.3  # the share of episodes that repeat nothing
+BACK = 0.5  # the most of the best episode's rise in reward that a return to it gives up
+LATEST = 0.8  # of the horizon; after a later return no time would be left
+SKILL_FIRST, SKILL_LATER = 0.8, 0.3  # the chance that an option is a skill, at step 0 and after
+SPEEDS = 0.25, 1.3  # of an ascent, drawn log-uniformly
+GAIN = 0.02  # a smaller share of the reward is no progress
+RETURN_WEIGHT = 0.1  # episodes are ranked by their best reward, plus this times their mean
+
+
+def search(agent: RecallAgent, trial: Trial, patience: int, ascending: bool) -> Script:
+    memory, shape = Memory(agent, trial), (trial.tasks, trial.spec.horizon)
+    actions, rewards = np.zeros((*shape, trial.spec.act), np.float32), np.zeros(shape)
+    best = np.full(trial.tasks, -np.inf)
+    for episode in range(trial.budget):
+        starts = np.zeros(trial.tasks, int)
+        if episode >= AFRESH * trial.budget:
+            starts = return_points(rewards, trial.rng)
+        seen = trial.run(Explorer(memory, actions, starts, patience, ascending))
+        memory.add(seen)
+        peaks = np.where(seen.valid, seen.rewards, -np.inf).max(1)
+        worth = peaks + RETURN_WEIGHT * seen.returns / trial.spec.horizon
+        won = worth > best
+        best[won], actions[won], rewards[won] = worth[won], seen.actions[won], seen.rewards[won]
+    return Script(actions)
+
+
+def return_points(rewards: Array, rng: np.random.Generator) -> Array:
+    """[T]: when episodes with rewards [T, H] had first made most, or all, of their rise."""
+    first, top = rewards[:, :1], rewards.max(1, keepdims=True)
+    level = top - BACK * rng.random(top.shape) ** 2 * (top - first)
+    return np.minimum((rewards >= level).argmax(1), int(LATEST * rewards.shape[1]))
+
+
+class Explorer:
+    """An actor that follows `script` until step `starts`, and then one option after another.
+
+    An option is the likeliest untried skill, or an ascent at some speed. It ends when the reward
+    has not risen for `patience` steps, or twice that in an ascent, unless it is as high as in training.
+    """
+
+    def __init__(
+        self, memory: Memory, script: Array, starts: Array, patience: int, ascending: bool
+    ) -> None:
+        self.memory, self.agent, self.rng = memory, memory.agent, memory.rng
+        self.script, self.starts, self.patience, self.ascending = (
+            script,
+            starts,
+            patience,
+            ascending,
+        )
+        tasks, _, actions = script.shape
+        self.ascent, self.steps = Ascent(tasks, actions, self.rng), list[tuple[Array, ...]]()
+        self.skilled, self.skill = np.zeros(tasks, bool), torch.zeros(tasks, self.agent.latent)
+        self.speed, self.posture = np.zeros((tasks, 1)), np.zeros((tasks, actions))
+        self.peak, self.idle = np.zeros((2, tasks))
+
+    def __call__(self, obs: Array, reward: Array) -> Array:
+        t = len(self.steps)
+        if t > 1:
+            (_, _, earlier), (last_obs, last_reward, last) = self.steps[-2:]
+            motion = self.agent.motion(last_obs, obs)
+            self.ascent.observe(motion, last - earlier, reward - last_reward)
+        rose = (reward > self.peak + GAIN * abs(self.peak)) | (t == 1)
+        self.peak[rose] = reward[rose]
+        self.idle = np.where(rose | (reward >= self.agent.top_reward.item()), 0, self.idle + 1)
+        stalled = self.idle > np.where(self.skilled, 1, 2) * self.patience
+        if (ended := (t == self.starts) | ((t > self.starts) & stalled)).any():
+            self.choose(ended, reward, SKILL_LATER if t else SKILL_FIRST)
+
+        actions = self.speed * self.ascent.step() + self.posture
+        if self.skilled.any():
+            actions[self.skilled] = self.agent.actor(self.skill)(obs, reward)[self.skilled]
+        actions = np.where((t < self.starts)[:, None], self.script[:, t], actions).clip(-1, 1)
+        self.steps.append((obs, reward, actions))
+        return actions
+
+    def choose(self, tasks: Array, reward: Array, skill_chance: float) -> None:
+        """A new option in these tasks. No skill follows a skill, for it would start far from its data."""
+        count = tasks.sum()
+        drawn = ~self.skilled[tasks] & (self.rng.random(count) < skill_chance)
+        self.skilled[tasks] = drawn | (not self.ascending)
+        recalled = np.flatnonzero(tasks & self.skilled)
+        self.skill[recalled] = self.memory.untried(recalled)
+        self.speed[tasks] = np.exp(self.rng.uniform(*np.log(SPEEDS), (count, 1)))
+        self.posture[tasks] = self.rng.choice(self.agent.postures.numpy(), count)
+        self.peak[tasks], self.idle[tasks] = reward[tasks], 0
