@@ -12,6 +12,7 @@ from omrl_core.data.sampler import Sampler
 from omrl_core.learners.base import Options
 from omrl_core.learners.context import ContextLearner
 from omrl_core.methods.spc.agent import SpcAgent
+from omrl_core.methods.spc.networks import DEVIATION, NormedMLP
 from omrl_core.methods.spc.world_model import WorldModel
 from omrl_core.resolve import Count, Fraction, Positive
 
@@ -35,8 +36,10 @@ class Spc(ContextLearner):
         model_lr: Positive = 1e-4,
         unroll: Count = 5,  # H
         target_rate: Fraction = 0.005,
+        output_deviation: Positive = DEVIATION,  # of the encoders' first output weights
         **context: Any,
     ) -> None:
+        self.gain = output_deviation / DEVIATION
         self.states: Options = {"states": states, "size": state_size, "width": model_width}
         super().__init__(data, **context)
         self.model_batch, self.unroll, self.target_rate = model_batch, unroll, target_rate
@@ -46,7 +49,11 @@ class Spc(ContextLearner):
 
     def make_agent(self, encoder: Options, policy: Options) -> SpcAgent:
         context: Options = {"tasks": self.data.task_count, "encoder": encoder, "policy": policy}
-        return SpcAgent(self.data.spec, self.rng, **self.states, **context)
+        agent = SpcAgent(self.data.spec, self.rng, **self.states, **context)
+        for net in agent.modules():
+            if isinstance(net, NormedMLP):
+                net.weights[-1].data *= self.gain
+        return agent
 
     def descend(self, loss: Tensor, z: Tensor) -> Metrics:
         rows = self.data.anywhere(self.tasks, self.model_batch)

@@ -27,4 +27,12 @@ learners:
       policy: {depth: 2, max_log_std: 2}
     fast: {state_size: 32, model_width: 64, model_batch: 4, model_lr: 3.0e-3, target_rate: 0.02}
     fast point: {state_size: 16, model_batch: 2}
+    fast locomotion: &large  # or narrow encoders start, and stay, with nearly constant outputs
+      state_size: 48
+      output_deviation: 0.16
+      model_lr: 1.0e-3
+      target_rate: 0.005
+      objectives: {contrast: {weight: 1, radius: 1}}
+      iql: {beta: 0.3, lr: 2.0e-3}
+    fast metaworld: *large
     smoke: {state_size: 16}
