@@ -45,6 +45,7 @@ report:
 # What is trained. Each entry changes the built-in learner of its name, or the one in `base`.
 learners:
   recall: {}
+  recall-plain: {base: recall, adapters: 0}
   gcc-plus: {}
   focal: {}
   focal-ensemble: {}
@@ -112,6 +113,9 @@ algos:
   oracle: {learner: oracle, rule: oracle}
   # Ablations
   recall-no-climbing: {learner: recall, rule: recall, climb_period: 0}
+  recall-unranked: {learner: recall, rule: recall, ranked: false}
+  recall-no-search: {learner: recall, rule: recall, patience: 0}
+  recall-plain: {learner: recall-plain, rule: recall}
   gcc-plus-5: {learner: gcc-plus, rule: gcc-plus, episodes: 5}
   gcc-plus-no-evidence: {learner: gcc-plus, rule: gcc-plus, tours: 0, confidence: 0}
   gcc-plus-greedy: {learner: gcc-plus, rule: gcc}
@@ -236,3 +240,13 @@ suites:
       - {family: ml10, quality: expert}
       - {family: ml45, quality: expert, algo: recall+gcc+blind}
   frontier-ood: {family: ant-dir-pearl, quality: mixed, algo: *every, seeds: 3, split: ood}
+  recall-ablations:
+    family: point-robot
+    quality: medium+random
+    algo: recall+recall-unranked+recall-no-climbing
+    seeds: 3
+    own_data: point-robot
+    also:
+      - {family: ant-dir-pearl, quality: mixed, algo: recall+recall-unranked}
+      - {family: humanoid-dir-pearl, quality: mixed, algo: recall+recall-plain}
+      - {family: ml10, quality: expert, algo: recall+recall-no-climbing+recall-no-search}

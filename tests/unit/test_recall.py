@@ -59,7 +59,8 @@ def test_training_tasks_are_ranked_by_their_predictive_likelihood(outcome):
     ]
     evidence = model.evidence(Batch(*(part[0] for part in batch)), torch.ones(7))
     prior = torch.tensor(means), torch.tensor(covariances).inverse()
-    assert np.diff(log_likelihoods(evidence, *prior)) == approx(np.diff(wanted), 1e-3)
+    (found,) = log_likelihoods(model.evidence(batch, torch.ones(1, 7)), *prior)
+    assert np.diff(found) == approx(np.diff(wanted), 1e-3)
 
     gain = covariances[0] @ phi.T @ np.linalg.inv(phi @ covariances[0] @ phi.T + np.eye(7))
     mean, covariance = posterior(evidence, prior[0][0], prior[1][0])  # against Kalman's form

@@ -78,6 +78,9 @@ class RecallLearner(BatchedLearner):
         self.z = nn.Parameter(torch.zeros(1, data.task_count, latent, device=self.rng.device))
         self.z.requires_grad_(adapters > 0)
         self.backbone = self.make_backbone(backbone, self.agent.policy, [self.z] * (adapters > 0))
+        self.decayed = [
+            part for part in self.backbone.children() if decay and isinstance(part, Adam)
+        ]
 
     def phases(self) -> list[Phase]:
         return [
@@ -113,9 +116,8 @@ class RecallLearner(BatchedLearner):
 
     def update(self, step: int) -> Metrics:
         tasks = self.data.tasks(self.tasks)
-        if self.decay:
-            with torch.no_grad():
-                self.backbone.optimiser.weights *= 1 - self.decay * self.backbone.optimiser.rate
+        for optimiser in self.decayed:
+            optimiser.weights.mul_(1 - self.decay * optimiser.rate)
         return self.backbone.update(
             lambda: self.data.batch(self.data.preferred(tasks, self.batch)),
             take(self.z[0], tasks),
@@ -137,7 +139,7 @@ def least_squares(x: Tensor, y: Tensor) -> tuple[Tensor, float]:
 
 
 def effects(steps: Batch, dynamics: Tensor) -> Tensor:
-    """[S, A]: for each entry of an action, ±1 over the top speed of the entry that it moves most."""
+    """[S, A]: for each entry of an action, ±1 over the top speed of the one that it moves most."""
     changes, actions = steps.next_obs - steps.obs, steps.actions.shape[-1]
     slopes = dynamics[-actions - 1 : -1].T / (changes.std(0)[:, None] + 1e-6)
     speeds = changes.abs().sort(0).values[int(TOP * len(changes))].clamp(min=1e-6)

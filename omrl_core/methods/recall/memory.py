@@ -10,14 +10,16 @@ from omrl_core.types import Array, Context, Episodes
 
 
 class Memory:
-    def __init__(self, agent: RecallAgent, trial: Trial) -> None:
+    def __init__(self, agent: RecallAgent, trial: Trial, ranked: bool) -> None:
+        self.ranked = ranked
         self.agent, self.rng, self.evidence = agent, trial.rng, Evidence.none()
         self.likeness = trial.rng.random((trial.tasks, agent.embeddings.shape[1]))  # no order yet
         self.tries = np.zeros(self.likeness.shape, int)
 
     def add(self, seen: Episodes) -> None:
         self.evidence = self.evidence.plus(self.agent.evidence(Context.of([seen])))
-        self.likeness = self.agent.likeness(self.evidence).numpy()
+        if self.ranked:
+            self.likeness = self.agent.likeness(self.evidence).numpy()
 
     def untried(self, tasks: Array) -> Tensor:
         """For each of these tasks, the likeliest of the skills that it has tried least."""

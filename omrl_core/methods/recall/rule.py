@@ -20,10 +20,11 @@ def recall(
     trying: Fraction = 0.7,  # the share of episodes that try something new
     climb_period: Natural = 3,  # every such try is a climb; with 0, none is, and no search ascends
     patience: Natural = 0,  # above 0, the episodes are those of search.py
+    ranked: bool = True,  # or else skills are tried in a random order
 ) -> Tensor | Script:
+    tasks, memory = np.arange(trial.tasks), Memory(agent, trial, ranked)
     if patience and trial.budget:
-        return search(agent, trial, patience, ascending=climb_period > 0)
-    tasks, memory = np.arange(trial.tasks), Memory(agent, trial)
+        return search(memory, trial, patience, ascending=climb_period > 0)
     climbs = climb_period > 0 and agent.model.outcome == "reward"
     beliefs, returns = [], []
     for attempt in range(1, max(1, math.ceil(trying * trial.budget)) + 1):

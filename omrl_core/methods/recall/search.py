@@ -1,4 +1,4 @@
-"""recall's search for what no training task has taught: return to the best point, and go on from it.
+"""recall's search for what no training task has taught: return to the best point, and go on.
 
 It repeats actions, so it needs tasks whose episodes all start alike and have no noise.
 """
@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from omrl_core.adapt.trial import Trial
-from omrl_core.methods.recall.agent import RecallAgent, Script
+from omrl_core.methods.recall.agent import Script
 from omrl_core.methods.recall.ascent import Ascent
 from omrl_core.methods.recall.memory import Memory
 from omrl_core.types import Array
@@ -21,8 +21,8 @@ GAIN = 0.02  # a smaller share of the reward is no progress
 RETURN_WEIGHT = 0.1  # episodes are ranked by their best reward, plus this times their mean
 
 
-def search(agent: RecallAgent, trial: Trial, patience: int, ascending: bool) -> Script:
-    memory, shape = Memory(agent, trial), (trial.tasks, trial.spec.horizon)
+def search(memory: Memory, trial: Trial, patience: int, ascending: bool) -> Script:
+    shape = trial.tasks, trial.spec.horizon
     actions, rewards = np.zeros((*shape, trial.spec.act), np.float32), np.zeros(shape)
     best = np.full(trial.tasks, -np.inf)
     for episode in range(trial.budget):
@@ -31,10 +31,10 @@ def search(agent: RecallAgent, trial: Trial, patience: int, ascending: bool) -> 
             starts = return_points(rewards, trial.rng)
         seen = trial.run(Explorer(memory, actions, starts, patience, ascending))
         memory.add(seen)
-        peaks = np.where(seen.valid, seen.rewards, -np.inf).max(1)
-        worth = peaks + RETURN_WEIGHT * seen.returns / trial.spec.horizon
+        paid = np.where(seen.valid, seen.rewards, seen.rewards[:, :1])
+        worth = paid.max(1) + RETURN_WEIGHT * seen.returns / trial.spec.horizon
         won = worth > best
-        best[won], actions[won], rewards[won] = worth[won], seen.actions[won], seen.rewards[won]
+        best[won], actions[won], rewards[won] = worth[won], seen.actions[won], paid[won]
     return Script(actions)
 
 
@@ -49,7 +49,7 @@ class Explorer:
     """An actor that follows `script` until step `starts`, and then one option after another.
 
     An option is the likeliest untried skill, or an ascent at some speed. It ends when the reward
-    has not risen for `patience` steps, or twice that in an ascent, unless it is as high as in training.
+    has not risen for `patience` steps, or twice that in an ascent, and is below training's best.
     """
 
     def __init__(
@@ -89,7 +89,7 @@ class Explorer:
         return actions
 
     def choose(self, tasks: Array, reward: Array, skill_chance: float) -> None:
-        """A new option in these tasks. No skill follows a skill, for it would start far from its data."""
+        """A new option in these tasks. After a skill that has stalled comes an ascent."""
         count = tasks.sum()
         drawn = ~self.skilled[tasks] & (self.rng.random(count) < skill_chance)
         self.skilled[tasks] = drawn | (not self.ascending)

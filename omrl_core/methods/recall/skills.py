@@ -7,14 +7,14 @@ W can turn or mirror the state, and V the action, so that one gait in f serves e
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import pad, silu
+from torch.nn.functional import silu
 
 from omrl_core.compute.layers import Linear
 from omrl_core.compute.streams import Streams
 
 
 class Adapted(nn.Module):
-    """Takes the place of a policy's MLP. Its actions have a log deviation of 0."""
+    """Takes the place of a policy's MLP."""
 
     def __init__(
         self, rng: Streams, obs: int, act: int, latent: int, size: int, width: int, depth: int
@@ -25,7 +25,7 @@ class Adapted(nn.Module):
         self.after = nn.Parameter(torch.zeros(1, latent, act * act, device=rng.device))  # V
         sizes = [size + latent, *[width] * depth]
         self.hidden = nn.ModuleList(Linear(rng, inputs, width) for inputs in sizes[:-1])
-        self.output = Linear(rng, width, act)
+        self.output = Linear(rng, width, 2 * act)
 
     def forward(self, obs: Tensor, z: Tensor) -> Tensor:
         """obs [1, T, N, S] and z [1, T, Z] to [1, T, N, 2 A]."""
@@ -33,8 +33,8 @@ class Adapted(nn.Module):
         x = torch.cat([u, z[:, :, None].expand(*u.shape[:-1], -1)], -1)
         for layer in self.hidden:
             x = silu(layer(x))
-        mean = adapted(self.output(x), z @ self.after)
-        return pad(mean, (0, mean.shape[-1]))
+        mean, log_std = self.output(x).chunk(2, -1)
+        return torch.cat([adapted(mean, z @ self.after), log_std], -1)
 
 
 def adapted(x: Tensor, change: Tensor) -> Tensor:
