@@ -293,6 +293,21 @@ def test_each_seed_can_have_its_own_dataset():
     assert len({job.spec["splitter"]["seed"] for job in each["split"]}) == 1
 
 
+def test_a_suite_sets_the_split_and_the_datasets_unless_the_user_does():
+    suite = {"family": "point-robot+ant-dir", "seeds": 2, "own_data": "Point_Robot", "split": "ood"}
+
+    def planned(**changes):
+        found = jobs(suite="mine", suites={"mine": suite}, **changes)
+        splits = {job.spec["splitter"]["how"] for job in found["split"]}
+        return splits, [job.spec["key"]["data_seed"] for job in found["evaluate"]]
+
+    assert planned() == ({"ood"}, [0, 0, 0, 1])
+    assert planned(split="random", data_seed=0) == ({"random"}, [0, 0, 0, 0])
+    suite["own_data"] = "point-robt"
+    with pytest.raises(OmrlError, match=r"suites\.mine\.own_data.*point-robot"):
+        planned()
+
+
 def test_several_budgets_share_a_training_and_repeat_only_online_rules():
     planned = jobs(family="reach", algo="gcc+focal", seeds=1, evaluate={"episodes": "10+2+5"})
     found = [(algo_of(job), job.spec["recipe"]["episodes"]) for job in planned["evaluate"]]

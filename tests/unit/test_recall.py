@@ -16,6 +16,7 @@ from omrl_core.compute.batch import Batch
 from omrl_core.compute.streams import Streams
 from omrl_core.learners.train import build, train
 from omrl_core.methods.recall.outcomes import OutcomeModel, log_likelihoods, posterior
+from omrl_core.methods.recall.skills import Adapted
 from omrl_core.presets import recipes
 from omrl_core.types import Context, Spec
 
@@ -89,3 +90,47 @@ def test_the_scored_episode_repeats_the_best_try_whatever_the_budget(episodes):
     returns = api.evaluate(checkpoint, test, "recall", episodes=episodes).returns
     assert returns.shape[1] == episodes
     assert returns[:, -1] == approx(returns[:, : max(1, episodes - 1)].max(1))
+
+
+def test_skills_turn_the_state_before_the_network_and_the_action_after_it():
+    net, rng = Adapted(Streams([0]), 3, 2, 4, size=5, width=6, depth=1), np.random.default_rng(0)
+    for weight in net.parameters():
+        weight.data[:] = torch.tensor(rng.normal(0, 0.5, weight.shape))
+    p = {name: weight[0].double().numpy() for name, weight in net.state_dict().items()}
+    obs, z = rng.normal(size=(2, 7, 3)), rng.normal(size=(2, 4))
+    found = net(torch.tensor(obs).float()[None], torch.tensor(z).float()[None])[0].detach()
+    for states, own, outputs in zip(obs, z, found, strict=True):
+        u = states @ p["projection"] @ (np.eye(5) + (own @ p["before"]).reshape(5, 5))
+        h = np.c_[u, np.tile(own, (7, 1))] @ p["hidden.0.weight"] + p["hidden.0.bias"]
+        y = h / (1 + np.exp(-h)) @ p["output.weight"] + p["output.bias"]
+        mean = y[:, :2] @ (np.eye(2) + (own @ p["after"]).reshape(2, 2))
+        assert outputs.numpy() == approx(np.c_[mean, y[:, 2:]], abs=1e-4)
+
+
+def test_decay_follows_the_shortage_of_data_and_adapters_train_z():
+    data, _ = point_data()
+
+    def stepped(**changes):
+        changes |= {"backbone": "bc", "bc": {"lr": 0.01}, "model_steps": 1}
+        learner = build(data, recipes.learner("recall", TOY, changes), [0])
+        learner.fit_tasks(0)
+        first, z = learner.backbone.optimiser.weights.clone(), learner.z.detach().clone()
+        learner.update(0)
+        return learner.backbone.optimiser.weights.norm() / first.norm(), learner.z - z
+
+    halving = 0.5 / 0.01 * len(data.rewards) / data.spec.obs
+    assert stepped(decay=halving)[0] == approx(0.5, abs=0.03)
+    assert not stepped()[1].any() and stepped(adapters=4)[1].any()
+
+
+def test_unranked_tries_ignore_the_rewards():
+    data, test = point_data()
+    (checkpoint,) = api.train(data, "recall", steps=20, model_steps=20, device="cpu")
+    others = replace(test, meta=replace(test.meta, tasks=test.meta.tasks[::-1]))
+
+    def second_try(tasks, ranked):
+        outcome = api.evaluate(checkpoint, tasks, "recall", episodes=4, ranked=ranked)
+        return outcome.rollouts[1].episodes.actions
+
+    assert np.array_equal(second_try(test, False), second_try(others, False))
+    assert not np.array_equal(second_try(test, True), second_try(others, True))

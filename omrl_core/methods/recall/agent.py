@@ -57,8 +57,8 @@ class RecallAgent(LatentAgent):
         self.model = OutcomeModel(spec, rng, outcome, rank, waves)
         self.policy = Policy(rng, spec.obs, spec.act, latent, **policy)
         if adapters:
-            sizes = latent, adapters, self.policy.net.width, self.policy.net.depth
-            self.policy.add_module("net", Adapted(rng, spec.obs, spec.act, *sizes))
+            shape = latent, adapters, self.policy.net.width, self.policy.net.depth
+            self.policy.add_module("net", Adapted(rng, spec.obs, spec.act, *shape))
         eye = torch.eye(self.model.size, device=rng.device)
         self.register_buffer("means", eye.new_zeros(tasks, len(eye), len(self.model.noise)))
         self.register_buffer("precisions", eye.repeat(tasks, 1, 1))

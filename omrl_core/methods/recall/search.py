@@ -13,36 +13,40 @@ from omrl_core.methods.recall.memory import Memory
 from omrl_core.types import Array
 
 AFRESH = 0.3  # the share of episodes that repeat nothing
-BACK = 0.5  # the most of the best episode's rise in reward that a return to it gives up
-LATEST = 0.8  # of the horizon; after a later return no time would be left
+BACK = 0.5  # the most of the best rise in reward that a return gives up
+EARLIEST, LATEST = 0.3, 0.9  # deadlines, in horizons; a slow way up leaves no time to go on
 SKILL_FIRST, SKILL_LATER = 0.8, 0.3  # the chance that an option is a skill, at step 0 and after
-SPEEDS = 0.25, 1.3  # of an ascent, drawn log-uniformly
+SLOWEST, FASTEST = 0.25, 1.3  # an ascent's speed is drawn log-uniformly
 GAIN = 0.02  # a smaller share of the reward is no progress
 RETURN_WEIGHT = 0.1  # episodes are ranked by their best reward, plus this times their mean
 
 
 def search(memory: Memory, trial: Trial, patience: int, ascending: bool) -> Script:
-    shape = trial.tasks, trial.spec.horizon
+    tasks, shape = np.arange(trial.tasks), (trial.tasks, trial.budget, trial.spec.horizon)
     actions, rewards = np.zeros((*shape, trial.spec.act), np.float32), np.zeros(shape)
-    best = np.full(trial.tasks, -np.inf)
     for episode in range(trial.budget):
-        starts = np.zeros(trial.tasks, int)
+        earlier = starts = 0 * tasks
         if episode >= AFRESH * trial.budget:
-            starts = return_points(rewards, trial.rng)
-        seen = trial.run(Explorer(memory, actions, starts, patience, ascending))
+            earlier, starts = return_points(rewards[:, :episode], trial.rng)
+        seen = trial.run(Explorer(memory, actions[tasks, earlier], starts, patience, ascending))
         memory.add(seen)
-        paid = np.where(seen.valid, seen.rewards, seen.rewards[:, :1])
-        worth = paid.max(1) + RETURN_WEIGHT * seen.returns / trial.spec.horizon
-        won = worth > best
-        best[won], actions[won], rewards[won] = worth[won], seen.actions[won], paid[won]
-    return Script(actions)
+        actions[:, episode] = seen.actions
+        rewards[:, episode] = np.where(seen.valid, seen.rewards, seen.rewards[:, :1])
+    worth = rewards.max(2) + RETURN_WEIGHT * rewards.mean(2)
+    return Script(actions[tasks, worth.argmax(1)])
 
 
-def return_points(rewards: Array, rng: np.random.Generator) -> Array:
-    """[T]: when episodes with rewards [T, H] had first made most, or all, of their rise."""
-    first, top = rewards[:, :1], rewards.max(1, keepdims=True)
-    level = top - BACK * rng.random(top.shape) ** 2 * (top - first)
-    return np.minimum((rewards >= level).argmax(1), int(LATEST * rewards.shape[1]))
+def return_points(rewards: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+    """From rewards [T, E, H], each task's episode and step to go on from.
+
+    It is the soonest to make most, or all, of the best rise in reward before a random deadline.
+    """
+    tasks, _, horizon = rewards.shape
+    deadline = rng.uniform(EARLIEST, LATEST, (tasks, 1)) * horizon
+    best = np.where(np.arange(horizon) <= deadline, rewards.max(1), -np.inf)
+    first, top = best[:, :1], best.max(1, keepdims=True)
+    steps = (best >= top - BACK * rng.random((tasks, 1)) ** 2 * (top - first)).argmax(1)
+    return rewards[np.arange(tasks), :, steps].argmax(1), steps
 
 
 class Explorer:
@@ -94,7 +98,7 @@ class Explorer:
         drawn = ~self.skilled[tasks] & (self.rng.random(count) < skill_chance)
         self.skilled[tasks] = drawn | (not self.ascending)
         recalled = np.flatnonzero(tasks & self.skilled)
-        self.skill[recalled] = self.memory.untried(recalled)
-        self.speed[tasks] = np.exp(self.rng.uniform(*np.log(SPEEDS), (count, 1)))
+        self.skill[recalled.tolist()] = self.memory.untried(recalled)
+        self.speed[tasks] = SLOWEST * (FASTEST / SLOWEST) ** self.rng.random((count, 1))
         self.posture[tasks] = self.rng.choice(self.agent.postures.numpy(), count)
         self.peak[tasks], self.idle[tasks] = reward[tasks], 0

@@ -28,6 +28,7 @@ learners:
     fast: {state_size: 32, model_width: 64, model_batch: 4, model_lr: 3.0e-3, target_rate: 0.02}
     fast point: {state_size: 16, model_batch: 2}
     fast locomotion: &large  # or narrow encoders start, and stay, with nearly constant outputs
+      encoder_lr: 4.0e-3
       state_size: 48
       output_deviation: 0.16
       model_lr: 1.0e-3
