@@ -102,7 +102,9 @@ def _settings(record: dict[str, Any], algo: str) -> dict[str, Any]:
     found = {f"{part}.{k}": v for part, own in parts.items() for k, v in (own or {}).items()}
     found.pop("collect.preset", None)  # the column data_preset
     found["split_seed"] = params.get("split_seed")
-    found["split"] = None if params.get("split") == "random" else params.get("split")
+    suite = params.get("suites", {}).get(record.get("suite")) or {}
+    split = suite.get("split") if params.get("split") in (None, "default") else params["split"]
+    found["split"] = None if split == "random" else split
     return {
         key: value
         for key, value in found.items()

@@ -24,7 +24,7 @@ from omrl_core.report.table_parts import (
 )
 from omrl_core.report.wording import set_name, span
 
-MOST_COLUMNS = 6  # of families, where algorithms are the rows
+MOST_COLUMNS = 8  # of families, where algorithms are the rows
 
 
 def _by_family(study: Study, name: str, title: str, metric: str | None) -> Table:

@@ -89,7 +89,11 @@ def test_a_run_that_names_no_data_preset_had_its_own():
 @pytest.mark.parametrize("seed", [0, 1])
 @pytest.mark.parametrize(
     ("change", "named"),
-    [({"learners": {"focal": {"lr": 0.1}}}, "focal.lr"), ({"split": "ood"}, "split")],
+    [
+        ({"learners": {"focal": {"lr": 0.1}}}, "focal.lr"),
+        ({"split": "ood"}, "split"),
+        ({"split": "default", "suites": {"mine": {"split": "ood"}}}, "split"),
+    ],
 )
 def test_adding_neither_replaces_nor_pools_runs_with_other_parameters(change, named, seed):
     finish_run([row(score=0.2)])
