@@ -41,7 +41,7 @@ class Outcome:
     rollouts: list[Rollout]
     uncertainty: dict[int, Array]  # by episode, where the rule measured one
     belief: Any
-    context_size: int | None = None  # transitions per task, given or collected before scoring
+    context_size: Array  # [T]: transitions given or collected before scoring
     closed_loop: bool = False  # whether a training task's policy itself ran the context
 
     @property
@@ -86,7 +86,7 @@ class Trial:
         self._grant = {"true task": tasks, "offline": data, "shifted": data}.get(source)
         self._described = described if source == "true task" else None
         self._behaviours, self._closed_loop = behaviours, False
-        self._given = 0.0  # offline transitions per task
+        self._given = np.zeros(self.tasks)  # offline transitions
         self._progress, self._budget = progress, self.budget
         self._rollouts: list[Rollout] = []
         self._uncertainty: dict[int, Array] = {}
@@ -119,7 +119,7 @@ class Trial:
             context = random_trajectory(data, self.rng)
         else:
             context = random_transitions(data, transitions, self.rng)
-        self._given += context.weights.sum(dtype=float) / self.tasks
+        self._given += context.weights.sum((1, 2), dtype=float)
         return context
 
     def foreign_actions(self) -> Array:
@@ -143,13 +143,14 @@ class Trial:
         return self._described if described and self._described is not None else tasks
 
     def finish(self, belief: Any) -> Outcome:
-        size = self._given + sum(run.episodes.lengths.mean() for run in self._rollouts)
+        size = self._given + sum(run.episodes.lengths for run in self._rollouts)
         if self._source != "zero-shot":
             self._play(self._agent.actor(belief), 0)
         else:  # the belief to report is the one that the whole episode leads to
             scored, adaptive = self._play(belief, 0), isinstance(self._agent, AdaptiveAgent)
             belief = self._agent.infer(Context.of([scored]), self.rng) if adaptive else None
-        return Outcome(self._rollouts, self._uncertainty, belief, round(size), self._closed_loop)
+        sizes = size.round().astype(int)
+        return Outcome(self._rollouts, self._uncertainty, belief, sizes, self._closed_loop)
 
     def _foreign(self) -> Array:
         """[T]: the numbers of random training episodes."""

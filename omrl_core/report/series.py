@@ -10,6 +10,7 @@ from omrl_core.report.formats import DETAILS, KEY, METRICS, RUN
 
 CELL = ["family", "quality"]
 SPENT = ["episodes", "context_size"]  # these differ between tasks where episodes or rules end early
+CHANCE = 0.2  # where episodes end early, one collection may be this much smaller than another
 
 
 def without(columns: Iterable[str], *dropped: str) -> list[str]:
@@ -51,13 +52,13 @@ def with_budgets(scores: pd.DataFrame) -> pd.DataFrame:
 
 
 def with_conditions(runs: pd.DataFrame) -> pd.DataFrame:
-    """The runs, with the values by which seeds are pooled in `data_seed` and in SPENT.
+    """The runs, with the values by which seeds are pooled in `data_seed`, `transitions` and SPENT.
 
     Seed k on dataset k is the condition `each`. Such a run may also be one of a fixed dataset's
     seeds, and is then listed for both.
     """
     seed, data = runs["seed"], runs["data_seed"]
-    alike = groups(runs, without(RUN, "seed", "data_seed", *SPENT))
+    alike = groups(runs, without(RUN, "seed", "data_seed", "transitions", *SPENT))
     fixed = (seed != data).groupby([alike, data.to_numpy(int)]).transform("any")
     own = ~fixed & (data > 0)
     # A lone seed 0 goes with the other algorithms of its family.
@@ -67,6 +68,7 @@ def with_conditions(runs: pd.DataFrame) -> pd.DataFrame:
     each = (each & (seed == data)).astype(bool)
     parts = [runs[fixed | ~each].astype({"data_seed": "str"}), runs[each].assign(data_seed="each")]
     runs = pd.concat(parts, ignore_index=True)
+    runs["transitions"] = _pooled_sizes(runs)
     for place, column in enumerate(SPENT):
         pooled = groups(runs, without(RUN, "seed", *SPENT[place:]))
         varies = runs[f"{column} varies"].groupby(pooled).transform("any")
@@ -76,6 +78,15 @@ def with_conditions(runs: pd.DataFrame) -> pd.DataFrame:
             varies &= ~repeated.groupby(pooled).transform("any")
         runs[column] = runs[column].mask(varies, runs[column].groupby(pooled).transform("max"))
     return runs
+
+
+def _pooled_sizes(runs: pd.DataFrame) -> pd.Series:
+    """`transitions`, with the most for seeds whose own datasets differ in size only by chance."""
+    pooled, size = groups(runs, without(RUN, "seed", "transitions", *SPENT)), runs["transitions"]
+    most = size.groupby(pooled).transform("max")
+    chance = (runs["data_seed"] == "each") & (size >= (1 - CHANCE) * most).fillna(False)
+    sizes_of_seed = size.where(chance).groupby([pooled, runs["seed"]]).transform("nunique")
+    return size.mask(chance & (sizes_of_seed.groupby(pooled).transform("max") == 1), most)
 
 
 def tags(runs: pd.DataFrame) -> tuple[list[str], set[str]]:

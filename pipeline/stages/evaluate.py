@@ -56,6 +56,7 @@ def run(work: Work) -> None:
                 }
                 | facts[1]
                 | {"split": name, "task_family": pooled, "seen": own["seen"][row]}
+                | {"context_size": int(outcome.context_size[row])}
             )
             tables["adaptation"] += [
                 {"task": task, "episode": episode + 1, **_measures(value, scores[row, episode])}
@@ -101,7 +102,6 @@ def _facts(spec: Mapping[str, Any], split: Mapping[str, Any], outcome: Outcome) 
             "transitions": split["transitions"],
             "critic_reward": spec["critic_reward"] if split["sparse"] else None,
             "format": FORMAT,
-            "context_size": outcome.context_size,
             "collector": split["collector"],
             "data_preset": split["data_preset"],
         },

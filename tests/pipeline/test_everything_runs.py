@@ -50,6 +50,15 @@ def test_every_algorithm_on_a_point_robot_and_a_metaworld_family(tmp_path):
     assert scores.success.notna().tolist() == (scores.family == "reach").tolist()
 
 
+def test_seeds_are_pooled_although_falls_change_the_sizes_of_their_data_and_contexts(tmp_path):
+    space = Workspace(tmp_path, ["focal"], family="walker-param", quality="random", seeds=2)
+    space.set(data_seed="each", collect={"episodes": 10})
+    space.run("dvc", "repro")
+    scores = space.scores()
+    assert scores.transitions.nunique() == 2 and scores.context_size.nunique() > 2
+    assert "focal [" not in (space.path / "reports/table.md").read_text(encoding="utf-8")
+
+
 def test_every_quality_of_every_kind_of_family(tmp_path):
     families = [name for name in names.BUILT_IN["family"] if name not in GOALS | POOLS] + ["push"]
     space = Workspace(tmp_path, ["focal"], family=families, quality=list(names.QUALITIES))

@@ -272,7 +272,7 @@ def test_meta_dt_is_prompted_from_its_own_three_best_episodes_so_far():
     )
     recipe = recipes.rule("self-guided", TOY, {"episodes": 7})
     outcome = evaluate(agent, names.family("point-robot").make(tasks), tasks, recipe, 0)
-    assert len(prompts) == 7 and prompts[0] is None and outcome.context_size == 6 * 20
+    assert len(prompts) == 7 and prompts[0] is None and set(outcome.context_size) == {6 * 20}
     ranks = set()
     for count, prompt in enumerate(prompts[1:], 1):
         for task, own in enumerate(rows(prompt)):
@@ -294,7 +294,7 @@ def test_the_context_size_is_what_was_given(name, changes, rule, options, size):
     data, test = point_data()
     (trained,) = train(data, recipes.learner(name, TOY, changes | {"steps": 2}), [0], "cpu")
     outcome = api.evaluate(trained.checkpoint, test, rule, train=data, **options)
-    assert outcome.context_size == size and np.isfinite(outcome.scored).all()
+    assert set(outcome.context_size) == {size} and np.isfinite(outcome.scored).all()
 
 
 @BOTH

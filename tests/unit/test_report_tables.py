@@ -225,6 +225,16 @@ def test_a_context_s_size_parts_runs_only_where_it_was_chosen(tmp_path):
     assert Report(tmp_path, [*offline, fallen]).study.series == ["gcc"]
 
 
+def test_each_seed_s_own_dataset_may_differ_in_size_by_chance(tmp_path):
+    def series(*sizes):
+        rows = [row(seed=k % 2, data_seed=k % 2, transitions=n) for k, n in enumerate(sizes)]
+        return Report(tmp_path, rows).study.series
+
+    assert series(8700, 9100) == ["gcc"]
+    assert series(8700, 8700, 9100, 9100) == [f"gcc [transitions={n}]" for n in (8700, 9100)]
+    assert series(900, 9100) == [f"gcc [transitions={n}]" for n in (900, 9100)]
+
+
 def test_a_dataset_for_each_seed_is_one_condition(tmp_path):
     each = [row(seed=k, data_seed=k, score=x) for k, x in enumerate((0.2, 0.5, 0.8))]
     report = Report(tmp_path, [*each, row(algo="focal")])

@@ -162,7 +162,7 @@ def test_a_nan_action_is_an_error():
     ("gcc", {"episodes": 5}, 80),
 ])  # fmt: skip
 def test_an_outcome_states_the_size_of_its_context(rule, options, size):
-    assert run(rule, point_data()[1].subset([0, 1]), **options)[1].context_size == size
+    assert set(run(rule, point_data()[1].subset([0, 1]), **options)[1].context_size) == {size}
 
 
 def barely_trained(name):
@@ -181,7 +181,7 @@ def test_zero_shot_acts_on_what_the_episode_so_far_implies(name):
         agent.slope += 0.3  # so that the first state matters
     outcome = evaluate(agent, ROBOT.make(GOALS), GOALS, recipes.rule("zero-shot", FAST, {}), 0)
     (scored,) = (run.episodes for run in outcome.rollouts)
-    assert outcome.context_size == 0 and not beliefs[0].any()
+    assert not outcome.context_size.any() and not beliefs[0].any()
     whole = Context.of([scored])
     torch.testing.assert_close(outcome.belief, agent.infer(whole, rng))
     for step in range(1, 20):
