@@ -40,4 +40,7 @@ if __name__ == "__main__":
         sys.exit(f"omrl: {error}")
     except KeyboardInterrupt:
         sys.exit("omrl: interrupted. Run it again to resume.")
-    gc.freeze()  # spares the last collection, over every module
+    if "triton" in sys.modules:  # without the last collection, it prints its objects as leaks
+        gc.unfreeze()
+    else:
+        gc.freeze()  # spares that collection, over every module

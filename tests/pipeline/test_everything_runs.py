@@ -37,7 +37,8 @@ CONTEXTS = {
 def test_every_algorithm_on_a_point_robot_and_a_metaworld_family(tmp_path):
     space, context = Workspace(tmp_path), {a: c for c, algos in CONTEXTS.items() for a in algos}
     settings = f"algo={'+'.join(context)}", "family=point-robot+reach"
-    space.run("dvc", "exp", "run", *(word for setting in settings for word in ("-S", setting)))
+    words = (word for setting in settings for word in ("-S", setting))
+    assert "leaked" not in space.run("dvc", "exp", "run", *words)
     scores = space.scores()
     assert scores.groupby(["family", "algo"]).size().tolist() == [2] * 2 * len(context)
     assert scores.context.tolist() == scores.algo.map(context).tolist()
