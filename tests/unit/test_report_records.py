@@ -140,3 +140,32 @@ def test_the_manual_gives_the_recorded_returns_of_retros_suites():
             for name, figure in zip((algo, f"{algo}-shifted"), figures, strict=False):
                 shown[name, family] = float(figure)
     assert shown == {key: round(mean, 2 if abs(mean) < 10 else 0) for key, mean in means.items()}
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/results.md"])
+def test_the_leaderboards_give_the_recorded_means(page):
+    usual, ood = (
+        pd.read_csv(ROOT / f"reports/recorded/{name}/scores.csv")
+        for name in ("frontier", "frontier-ood")
+    )
+    columns = [
+        *(
+            usual.query(f"family == 'point-robot' and quality == '{q}'")
+            for q in ("medium", "random")
+        ),
+        usual.query("family == 'ant-dir-pearl'"),
+        ood.query("split == 'ood-near'"),
+        *(
+            usual.query(f"family == '{f}'")
+            for f in ("humanoid-dir-pearl", "walker-param", "ml10", "ml45")
+        ),
+    ]
+    text = (ROOT / page).read_text(encoding="utf-8")
+    table = re.search(r"\| Algorithm \| Context \| Point, medium.*?\n\n", text, re.DOTALL).group()
+    _, _, *lines = table.translate(str.maketrans("−", "-", "`, *%")).split()
+    for line in lines:
+        algo, _, *cells = line.split("|")[1:-1]
+        for scores, cell in zip(columns, cells, strict=True):
+            own = scores[scores.algo == algo]
+            mean = (100 * own.success).fillna(own["return"]).mean()
+            assert cell == (f"{mean:.{2 * ('.' in cell)}f}" if len(own) else ""), line
