@@ -60,12 +60,8 @@ class Explorer:
         self, memory: Memory, script: Array, starts: Array, patience: int, ascending: bool
     ) -> None:
         self.memory, self.agent, self.rng = memory, memory.agent, memory.rng
-        self.script, self.starts, self.patience, self.ascending = (
-            script,
-            starts,
-            patience,
-            ascending,
-        )
+        self.script, self.starts = script, starts
+        self.patience, self.ascending = patience, ascending
         tasks, _, actions = script.shape
         self.ascent, self.steps = Ascent(tasks, actions, self.rng), list[tuple[Array, ...]]()
         self.skilled, self.skill = np.zeros(tasks, bool), torch.zeros(tasks, self.agent.latent)
