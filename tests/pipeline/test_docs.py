@@ -112,6 +112,7 @@ def test_the_other_selections_in_the_manual_are_valid(tmp_path):
     """These take hours or need a cluster, so they are only read."""
     space = Workspace(tmp_path)
     space.set(**merge(space.params(), YAML(typ="safe").load(*blocks("methods", "yaml"))))
+    space.set(algos=space.params()["algos"] | {"mine": {"learner": "mine", "rule": "offline"}})
     pages = [ROOT / "README.md", ROOT / "docs/performance.md", ROOT / "docs/results.md"]
     selections = re.findall(r"dvc exp run((?: -S \S+)+)", "".join(p.read_text() for p in pages))
     assert len(selections) > 3
