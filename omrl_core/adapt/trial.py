@@ -12,7 +12,7 @@ from typing import Any, Literal
 import numpy as np
 
 from omrl_core.adapt.contexts import random_trajectory, random_transitions
-from omrl_core.agents.base import AdaptiveAgent, Agent
+from omrl_core.agents.base import AdaptiveAgent, Agent, repeating
 from omrl_core.data.dataset import Dataset
 from omrl_core.envs.base import BatchEnv
 from omrl_core.envs.rollout import Rollout, rollout
@@ -132,8 +132,7 @@ class Trial:
         If that policy is not stored, or with `open_loop`, the episode's actions are repeated.
         """
         if open_loop or self._behaviours is None:
-            actions = iter(self.foreign_actions().swapaxes(0, 1))
-            return self.run(lambda obs, reward: next(actions))
+            return self.run(repeating(self.foreign_actions()))
         self._closed_loop = True
         return self.run(self._behaviours(self._foreign(), self.rng))
 

@@ -38,6 +38,10 @@ class Adam(nn.Module):
     def anneal(self, share: float) -> None:
         self.rate.fill_(share * self.lr)
 
+    def decay(self, strength: float) -> None:
+        """One step of AdamW's weight decay."""
+        self.weights.mul_(1 - strength * self.rate)
+
     def minimise(self, loss: Tensor) -> Tensor:
         minimise(loss, [self])
         return loss.detach()

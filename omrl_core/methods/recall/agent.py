@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from omrl_core.agents.base import counted_steps, transitions
+from omrl_core.agents.base import counted_steps, repeating, transitions
 from omrl_core.agents.latent import LatentAgent, Tracker
 from omrl_core.compute.batch import Batch
 from omrl_core.compute.policy import Policy
@@ -108,8 +108,7 @@ class RecallAgent(LatentAgent):
 
     def actor(self, belief: Tensor | Script, rng: np.random.Generator | None = None) -> Actor:
         if isinstance(belief, Script):
-            actions = iter(belief.actions.swapaxes(0, 1))
-            return lambda obs, reward: next(actions)
+            return repeating(belief.actions)
         z, w = belief.split([self.policy.latent, self.model.size], 1)
         skill, climbing = self.policy_actor(self.policy, z, rng), w.any(1).numpy()
 

@@ -117,7 +117,7 @@ class RecallLearner(BatchedLearner):
     def update(self, step: int) -> Metrics:
         tasks = self.data.tasks(self.tasks)
         for optimiser in self.decayed:
-            optimiser.weights.mul_(1 - self.decay * optimiser.rate)
+            optimiser.decay(self.decay)
         return self.backbone.update(
             lambda: self.data.batch(self.data.preferred(tasks, self.batch)),
             take(self.z[0], tasks),

@@ -29,7 +29,8 @@ def search(memory: Memory, trial: Trial, patience: int, ascending: bool) -> Scri
         if episode >= AFRESH * trial.budget:
             earlier, starts = return_points(rewards[:, :episode], trial.rng)
         seen = trial.run(Explorer(memory, actions[tasks, earlier], starts, patience, ascending))
-        memory.add(seen)
+        if trial.remaining:
+            memory.add(seen)
         actions[:, episode] = seen.actions
         rewards[:, episode] = np.where(seen.valid, seen.rewards, seen.rewards[:, :1])
     worth = rewards.max(2) + RETURN_WEIGHT * rewards.mean(2)
@@ -65,6 +66,7 @@ class Explorer:
         tasks, _, actions = script.shape
         self.ascent, self.steps = Ascent(tasks, actions, self.rng), list[tuple[Array, ...]]()
         self.skilled, self.skill = np.zeros(tasks, bool), torch.zeros(tasks, self.agent.latent)
+        self.use_skills = self.agent.actor(self.skill)
         self.speed, self.posture = np.zeros((tasks, 1)), np.zeros((tasks, actions))
         self.peak, self.idle = np.zeros((2, tasks))
 
@@ -83,7 +85,7 @@ class Explorer:
 
         actions = self.speed * self.ascent.step() + self.posture
         if self.skilled.any():
-            actions[self.skilled] = self.agent.actor(self.skill)(obs, reward)[self.skilled]
+            actions[self.skilled] = self.use_skills(obs, reward)[self.skilled]
         actions = np.where((t < self.starts)[:, None], self.script[:, t], actions).clip(-1, 1)
         self.steps.append((obs, reward, actions))
         return actions
@@ -95,6 +97,7 @@ class Explorer:
         self.skilled[tasks] = drawn | (not self.ascending)
         recalled = np.flatnonzero(tasks & self.skilled)
         self.skill[recalled.tolist()] = self.memory.untried(recalled)
+        self.use_skills = self.agent.actor(self.skill)
         self.speed[tasks] = SLOWEST * (FASTEST / SLOWEST) ** self.rng.random((count, 1))
         self.posture[tasks] = self.rng.choice(self.agent.postures.numpy(), count)
         self.peak[tasks], self.idle[tasks] = reward[tasks], 0

@@ -59,7 +59,7 @@ class Spc(ContextLearner):
         rows = self.data.anywhere(self.tasks, self.model_batch)
         states, rewards = self.model.losses(self.data.windows(rows, self.unroll), z)
         minimise(loss + states + rewards, [self.encoder_optimiser, self.model_optimiser])
-        self.model_optimiser.weights.mul_(1 - WEIGHT_DECAY * self.model_optimiser.rate)
+        self.model_optimiser.decay(WEIGHT_DECAY)
         soft_update(self.model.target_net, self.model.state_net, self.target_rate)
         return {"state_loss": states.detach(), "reward_loss": rewards.detach()}
 
