@@ -12,10 +12,10 @@ from typing import Any, Literal
 import numpy as np
 
 from omrl_core.adapt.contexts import random_trajectory, random_transitions
-from omrl_core.agents.base import AdaptiveAgent, Agent, repeating
+from omrl_core.agents.base import AdaptiveAgent, Agent
 from omrl_core.data.dataset import Dataset
 from omrl_core.envs.base import BatchEnv
-from omrl_core.envs.rollout import Rollout, rollout
+from omrl_core.envs.rollout import Rollout, repeating, rollout
 from omrl_core.errors import OmrlError
 from omrl_core.types import Actor, Array, Behaviours, Context, Episodes
 

@@ -58,12 +58,6 @@ class Agent(nn.Module):
         return act
 
 
-def repeating(actions: Array) -> Actor:
-    """The actor that takes actions [T, H, A] in turn, whatever it sees."""
-    steps = iter(actions.swapaxes(0, 1))
-    return lambda obs, reward: next(steps)
-
-
 def squash(mean: Tensor, log_std: Tensor, rng: np.random.Generator | None) -> Array:
     if rng is not None:
         mean = mean + log_std.exp() * torch.from_numpy(rng.standard_normal(mean.shape)).to(mean)

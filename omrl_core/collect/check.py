@@ -13,7 +13,7 @@ from omrl_core.collect.orders import collection, traits
 from omrl_core.collect.run import run_collector
 from omrl_core.collect.stages import mixture
 from omrl_core.data.dataset import Dataset
-from omrl_core.envs.rollout import rollout
+from omrl_core.envs.rollout import repeating, rollout
 from omrl_core.errors import OmrlError
 from omrl_core.presets.tags import Tags
 
@@ -79,6 +79,5 @@ def _replays(order: Order, data: Dataset) -> bool:
     """Whether each task's first seed and actions give its recorded steps."""
     index = np.searchsorted(data.task, range(TASKS))
     recorded = data.episodes(index)
-    actions = iter(recorded.actions.swapaxes(0, 1))
-    again = rollout(order.env, data.spec, lambda *_: next(actions), data.seeds[index]).episodes
+    again = rollout(order.env, data.spec, repeating(recorded.actions), data.seeds[index]).episodes
     return np.allclose(again.obs, recorded.obs) and np.allclose(again.rewards, recorded.rewards)

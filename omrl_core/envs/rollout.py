@@ -26,6 +26,12 @@ class Rollout:
         return self.episodes.rewards if self.dense_rewards is None else self.dense_rewards
 
 
+def repeating(actions: Array) -> Actor:
+    """The actor that takes actions [T, H, A] in turn, whatever it sees."""
+    steps = iter(actions.swapaxes(0, 1))
+    return lambda obs, reward: next(steps)
+
+
 def rollout(env: BatchEnv, spec: Spec, actor: Actor, seeds: Array) -> Rollout:
     count = len(seeds)
     obs = np.zeros((count, spec.horizon + 1, spec.obs), np.float32)

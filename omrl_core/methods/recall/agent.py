@@ -8,11 +8,12 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from omrl_core.agents.base import counted_steps, repeating, transitions
+from omrl_core.agents.base import counted_steps, transitions
 from omrl_core.agents.latent import LatentAgent, Tracker
 from omrl_core.compute.batch import Batch
 from omrl_core.compute.policy import Policy
 from omrl_core.compute.streams import Streams
+from omrl_core.envs.rollout import repeating
 from omrl_core.methods.recall import outcomes
 from omrl_core.methods.recall.outcomes import Evidence, Outcome, OutcomeModel
 from omrl_core.methods.recall.skills import Adapted
