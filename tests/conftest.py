@@ -7,6 +7,9 @@ from hypothesis import settings
 
 # One thread, as in the pipeline's workers. Set before torch or NumPy load.
 os.environ["OMP_NUM_THREADS"] = "1"
+# The tests' hub is on loopback, so the caller's token, endpoint and time limits do not apply.
+for variable in [name for name in os.environ if name.startswith("HF_")]:
+    del os.environ[variable]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")

@@ -118,7 +118,7 @@ def test_the_other_selections_in_the_manual_are_valid(tmp_path):
     assert len(selections) > 3
     for selection in selections:
         params = space.params()
-        for key, value in re.findall(r"-S (\S+)=([^\s`]+)", selection):
+        for key, value in re.findall(r"-S \+?(\S+)=([^\s`]+)", selection):
             params = merge(params, reduce(lambda v, k: {k: v}, key.split(".")[::-1], value))
         YAML(typ="safe").dump(params, tmp_path / "selected.yaml")
         assert read(tmp_path / "selected.yaml").runs()
