@@ -25,7 +25,7 @@ collect:
 
 # For every learner that has the option.
 train:
-  steps: default
+  steps: default # a number, or a multiple of each learner's own, as 4x
   backbone: default
   dense_critic: default
 

@@ -1,5 +1,6 @@
 """The train and evaluate jobs of one algorithm on one family and quality."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -41,7 +42,15 @@ def learner_recipe(params: Params, name: str, tags: Tags) -> Settings:
     recipe = recipes.learner(name, tags, own, where)
     takes = {*parameters(load(recipe["use"])), *recipe}
     shared = merge({}, {key: value for key, value in params.top["train"].items() if key in takes})
+    if "steps" in shared:
+        shared["steps"] = _steps(shared["steps"], recipes.traits(recipe).steps)
     return recipes.learner(name, tags, merge(own, shared), "train") if shared else recipe
+
+
+def _steps(given: Any, own: int | None) -> Any:
+    """A multiple such as `4x` is of the learner's own steps."""
+    multiple = re.fullmatch(r"(\d{0,9}\.?\d{1,9}) ?[xX\N{MULTIPLICATION SIGN}]", str(given))
+    return round(float(multiple[1]) * own) if multiple and own else given
 
 
 def rule_recipe(params: Params, algo: str, tags: Tags, agent: type, budget: int | None) -> Settings:

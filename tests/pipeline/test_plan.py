@@ -155,6 +155,18 @@ def test_one_sac_run_serves_three_qualities():
     )
 
 
+@pytest.mark.parametrize(
+    ("typed", "expected"),
+    [("4x", [2000, 1200]), ("4 X", [2000, 1200]), ("0.5x", [250, 150]), (40, [40, 40])],
+)
+def test_steps_can_be_a_multiple_of_each_learners_own(typed, expected):
+    own = {"focal": {"steps": 500}, "macaw": {"steps": 300}}
+    chosen = {"family": "point-robot", "quality": "expert", "algo": "focal+macaw", "seeds": 1}
+    found = jobs(**chosen, learners=own, train={"steps": typed})
+    assert [job.spec["recipe"]["options"]["steps"] for job in found["train"]] == expected
+    assert [job.spec["train_steps"] for job in found["evaluate"]] == expected
+
+
 def test_values_as_people_type_them():
     def planned(text):
         Path("params.yaml").write_bytes(text.encode())
@@ -214,6 +226,8 @@ def test_any_spelling_of_a_list_of_names(chosen, separator, spell):
     ({"algo": ""}, "algo: it is empty"),
     ({"train": {"step": 5}}, "train: 'step' .* 'steps'"),
     ({"train": {"steps": -5}}, "train.steps: -5 .* nearest valid value is 1"),
+    ({"train": {"steps": "0x"}}, "train.steps: 0 .* nearest valid value is 1"),
+    ({"train": {"steps": "x4"}}, "train.steps: 'x4' is not valid"),
     ({"train": {"backbone": "td3"}}, "train.backbone: 'td3' .* 'td3bc'"),
     ({"evaluate": {"episodes": 0}}, "evaluate.episodes: '0' .* nearest valid value is 1"),
     ({"collect": {"episode": 5}}, "collect: 'episode' .* 'episodes'"),
