@@ -126,16 +126,43 @@ def test_a_recorded_table_follows_from_its_scores(record):
     assert set(scores["critic_reward"][scores["algo"].str.startswith("gcc-plus")]) <= {""}
 
 
+def table_in(page, start):
+    """The rows of the table that starts so, as lists of plain cells."""
+    text = (ROOT / page).read_text(encoding="utf-8")
+    table = text[text.index(start) :].partition("\n\n")[0]
+    header, _, *rows = table.translate(str.maketrans("−", "-", "`, *%")).split()
+    return [line.split("|")[1:-1] for line in (header, *rows)]
+
+
+def scores_of(record):
+    return pd.read_csv(ROOT / f"reports/recorded/{record}/scores.csv")
+
+
+def test_the_manual_gives_the_recorded_returns_of_gccs_suite():
+    means = scores_of("gcc").groupby(["algo", "family"])["return"].mean()
+    header, *rows, _ = table_in("docs/results.md", "| Algorithm | Context | Point-Robot |")
+    shown = {
+        (algo, family.lower()): float(cell.partition("[")[0])
+        for algo, _, *cells in rows
+        for family, cell in zip(header[2:], cells, strict=True)
+        if cell
+    }
+    assert shown == {key: round(m, 1 if "cheetah-vel" in key else 2) for key, m in means.items()}
+
+
+def test_the_manual_gives_the_recorded_returns_at_the_authors_size():
+    means = scores_of("gcc-paper").groupby("algo")["return"].mean().round(2)
+    header, here, _ = table_in("docs/results.md", "| | `focal` | `gcc` |")
+    assert dict(zip(header[1:], map(float, here[1:]), strict=True)) == means.to_dict()
+
+
 def test_the_manual_gives_the_recorded_returns_of_retros_suites():
-    files = [ROOT / f"reports/recorded/{name}/scores.csv" for name in ("retro", "retro-ablations")]
-    means = pd.concat(map(pd.read_csv, files)).groupby(["algo", "family"])["return"].mean()
-    page = (ROOT / "docs/results.md").read_text(encoding="utf-8")
-    table = re.search(r"\| Algorithm \| `point-robot-short`.*?\n\n", page, re.DOTALL).group()
-    header, _, *rows = table.translate(str.maketrans("−", "-", "`, ")).split()
+    scores = pd.concat(map(scores_of, ("retro", "retro-ablations")))
+    means = scores.groupby(["algo", "family"])["return"].mean()
+    header, *rows = table_in("docs/results.md", "| Algorithm | `point-robot-short`")
     shown = {}
-    for line in rows:
-        algo, *cells = line.split("|")[1:-1]
-        for family, cell in zip(header.split("|")[2:-1], cells, strict=True):
+    for algo, *cells in rows:
+        for family, cell in zip(header[1:], cells, strict=True):
             figures = re.findall(r"[-\d.]+", cell)
             for name, figure in zip((algo, f"{algo}-shifted"), figures, strict=False):
                 shown[name, family] = float(figure)
@@ -144,10 +171,7 @@ def test_the_manual_gives_the_recorded_returns_of_retros_suites():
 
 @pytest.mark.parametrize("page", ["README.md", "docs/results.md"])
 def test_the_leaderboards_give_the_recorded_means(page):
-    usual, ood = (
-        pd.read_csv(ROOT / f"reports/recorded/{name}/scores.csv")
-        for name in ("frontier", "frontier-ood")
-    )
+    usual, ood = scores_of("frontier"), scores_of("frontier-ood")
     columns = [
         *(
             usual.query(f"family == 'point-robot' and quality == '{q}'")
@@ -160,12 +184,9 @@ def test_the_leaderboards_give_the_recorded_means(page):
             for f in ("humanoid-dir-pearl", "walker-param", "ml10", "ml45")
         ),
     ]
-    text = (ROOT / page).read_text(encoding="utf-8")
-    table = re.search(r"\| Algorithm \| Context \| Point, medium.*?\n\n", text, re.DOTALL).group()
-    _, _, *lines = table.translate(str.maketrans("−", "-", "`, *%")).split()
-    for line in lines:
-        algo, _, *cells = line.split("|")[1:-1]
+    _, *rows = table_in(page, "| Algorithm | Context | Point, medium")
+    for algo, _, *cells in rows:
         for scores, cell in zip(columns, cells, strict=True):
             own = scores[scores.algo == algo]
             mean = (100 * own.success).fillna(own["return"]).mean()
-            assert cell == (f"{mean:.{2 * ('.' in cell)}f}" if len(own) else ""), line
+            assert cell == (f"{mean:.{2 * ('.' in cell)}f}" if len(own) else ""), algo
