@@ -156,6 +156,19 @@ def test_the_manual_gives_the_recorded_returns_at_the_authors_size():
     assert dict(zip(header[1:], map(float, here[1:]), strict=True)) == means.to_dict()
 
 
+def test_the_manual_gives_the_recorded_returns_of_longer_training():
+    scores = pd.concat(map(scores_of, ("frontier", "longer")))
+    _, *rows = table_in("docs/results.md", "| Algorithm | Point, medium, 1x")
+    for algo, *cells in rows:
+        own = scores[scores.algo == algo]
+        point, ant = (
+            own.query(cell).groupby("train_steps")["return"].mean()
+            for cell in ("quality == 'medium'", "family == 'ant-dir-pearl'")
+        )
+        assert list(map(float, cells)) == [*point.round(2), *ant.round()], algo
+        assert list(point.index / point.index[0]) == [1, 4, 16]
+
+
 def test_the_manual_gives_the_recorded_returns_of_retros_suites():
     scores = pd.concat(map(scores_of, ("retro", "retro-ablations")))
     means = scores.groupby(["algo", "family"])["return"].mean()
