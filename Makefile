@@ -36,7 +36,7 @@ install: .venv/installed
 	$(PYTHON) -m venv .venv
 	.venv/bin/python -m pip install --quiet --no-compile -r requirements.lock
 	@# pip compiles on one core. Like pip, pass over the few files that are not valid Python.
-	.venv/bin/python -W ignore -m compileall -qq -j0 .venv/lib || true
+	.venv/bin/python -W ignore -m compileall -qq -j0 -x /tests/ .venv/lib || true
 	.venv/bin/python -m pip install --quiet --no-deps --editable .
 	touch $@
 

@@ -71,7 +71,7 @@ def behaviours(data: Dataset, family: TaskFamily, named: Sequence[str]) -> Behav
         def error(weights: Weights) -> float:
             act = actor([weights], view, noise)
             again = np.stack([act(episode.obs[:, t], np.zeros(1))[0] for t in steps], 1)
-            return np.abs(again - episode.actions[:, steps]).max()
+            return abs(again - episode.actions[:, steps]).max()
 
         if not error(nearest := min(checkpoints, key=error)) < TOLERANCE:
             raise _unlike(data.meta, "holds an episode that its stored policies did not make")

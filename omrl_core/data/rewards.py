@@ -115,7 +115,8 @@ def _check_starts(cuts: Sequence[Cut], family: TaskFamily, starts: Array) -> Non
     A few may differ: in `disassemble`, rounding a task can throw its object aside.
     """
     recorded = np.array([cut.rows.obs[0] for cut in cuts])
-    hand, thing = (np.abs(recorded[:, None, at] - starts[:, at]).max(-1) for at in (_HAND, _OBJECT))
+    # With np.abs, mypy takes half a minute over this line.
+    hand, thing = (abs(recorded[:, None, at] - starts[:, at]).max(-1) for at in (_HAND, _OBJECT))
     at_home, in_place = np.diag(hand) < 0.01, np.diag(thing) < 0.01
     whole = np.array([cut.ends.argmax() + 1 == family.spec.horizon for cut in cuts])
     wrong = ~(at_home & in_place) & (at_home | whole)  # or it may start in mid-episode

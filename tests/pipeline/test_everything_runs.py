@@ -61,12 +61,16 @@ def test_seeds_are_pooled_although_falls_change_the_sizes_of_their_data_and_cont
 
 
 def test_every_quality_of_every_kind_of_family(tmp_path):
-    families = [name for name in names.BUILT_IN["family"] if name not in GOALS | POOLS] + ["push"]
-    space = Workspace(tmp_path, ["focal"], family=families, quality=list(names.QUALITIES))
-    space.set(collect={"tasks": 3}, evaluate={"curves": True})
+    variants = ["ant-dir-pearl", "humanoid-dir-pearl", "cheetah-dir"]  # of robots that get all
+    others = {*GOALS, *POOLS, *variants}
+    families = [name for name in names.BUILT_IN["family"] if name not in others] + ["push"]
+    suite = {"family": families, "quality": list(names.QUALITIES), "toy": True, "curves": True}
+    suite["also"] = [{"family": variants, "quality": "mixed"}]
+    space = Workspace(tmp_path, ["focal"], suites={"smoke": suite}, collect={"tasks": 3})
     space.run("dvc", "repro")
     scores = space.scores()
-    assert len(scores.groupby(["family", "quality"])) == len(names.QUALITIES) * len(families)
+    cells = len(names.QUALITIES) * len(families) + len(variants)
+    assert len(scores.groupby(["family", "quality"])) == cells
     assert np.isfinite(scores["return"]).all()
     assert set(scores.dropna(subset="critic_reward").family) == {"point-robot-sparse"}
     assert set(scores.query("seen == 1").family) == {"cheetah-dir"}

@@ -10,20 +10,23 @@ from workspaces import ROOT, Workspace, jobs_run, stages_run
 pytestmark = pytest.mark.slow
 
 
-@pytest.mark.parametrize("origin", ["wheel", "git URL"])
-def test_an_installed_package_runs_and_an_upgrade_reruns_what_it_changes(tmp_path, origin):
+def installed_files(site):
+    files = (path for path in site.glob("omrl_*/**/*") if path.is_file())
+    return {path.relative_to(site): path.read_bytes() for path in files}
+
+
+def test_an_installed_package_runs_and_an_upgrade_reruns_what_it_changes(tmp_path):
     source, site = Workspace(tmp_path / "source"), tmp_path / "site packagés"
     for name in ("pyproject.toml", "README.md", "LICENSE", "params.yaml"):
         shutil.copy(ROOT / name, source.path)
     offline = "--no-deps", "--no-build-isolation", "--no-index"
-    if origin == "wheel":
-        source.run(sys.executable, "-m", "pip", "wheel", *offline, ".")
-        (package,) = source.path.glob("*.whl")
-    else:
-        source.run("git", "add", "-A")
-        source.run("git", "commit", "-qm", "Package")
-        package = f"git+{source.path.as_uri()}"
-    source.run(sys.executable, "-m", "pip", "install", *offline, "--target", site, package)
+    install = sys.executable, "-m", "pip", "install", *offline, "--no-compile", "--target"
+    source.run("git", "add", "-A")
+    source.run("git", "commit", "-qm", "Package")
+    source.run(*install, tmp_path / "from git", f"git+{source.path.as_uri()}")
+    source.run(sys.executable, "-m", "pip", "wheel", *offline, ".")
+    source.run(*install, site, *source.path.glob("*.whl"))
+    assert installed_files(site) == installed_files(tmp_path / "from git") != {}
     shutil.rmtree(source.path)
 
     space = source
