@@ -34,9 +34,11 @@ install: .venv/installed
 	@$(PYTHON) --version 2>&1 | grep -qF "Python $(VERSION)." || { echo "omrl needs Python $(VERSION), and $(PYTHON) is missing or another version. Install it, or name it: make PYTHON=/path/to/python$(VERSION)" >&2; exit 1; }
 	@[ ! -d .venv ] || [ -d .venv/lib/python$(VERSION) ] || { echo ".venv is not of Python $(VERSION). Remove it, and run make again." >&2; exit 1; }
 	$(PYTHON) -m venv .venv
-	.venv/bin/python -m pip install --quiet --no-compile -r requirements.lock
-	@# pip compiles on one core. Like pip, pass over the few files that are not valid Python.
-	.venv/bin/python -W ignore -m compileall -qq -j0 -x /tests/ .venv/lib || true
+	.venv/bin/python -m pip install --quiet --no-compile --no-deps -r requirements.lock
+	@# pip uses one core, so compile while it fetches torch's CUDA libraries. Like pip, pass over
+	@# the few files that are not valid Python.
+	.venv/bin/python -W ignore -m compileall -qq -j0 -x /tests/ .venv/lib & \
+	.venv/bin/python -m pip install --quiet -r requirements.lock && wait
 	.venv/bin/python -m pip install --quiet --no-deps --editable .
 	touch $@
 

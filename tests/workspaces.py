@@ -16,6 +16,12 @@ COPIED = [
     *(".gitignore", ".dvcignore", ".dvc/config", ".dvc/.gitignore", ".dvc/plots"),
     "data/imported/README.md",
 ]
+STAGES = "plan", "collect", "publish", "split", "train", "evaluate", "report"
+IN_TURN = """
+import runpy, sys
+for sys.argv[1:] in [[stage] for stage in sys.argv[1:]]:
+    runpy.run_module("pipeline", run_name="__main__")
+"""
 
 
 class Workspace:
@@ -64,12 +70,13 @@ class Workspace:
         return done.stdout + done.stderr
 
     def stage(self, *names, ok=True):
-        """Some stages without DVC, which is quicker."""
-        return "".join(self.run("python", "-m", "pipeline", name, ok=ok) for name in names)
+        """Some stages without DVC, and in one process, which imports torch only once."""
+        return self.run("python", "-c", IN_TURN, *names, ok=ok)
 
     def compute(self):
         """Every stage but the report. Returns how many jobs each computed."""
-        return jobs_run(self.stage("plan", "collect", "publish", "split", "train", "evaluate"))
+        self.stage("plan")  # apart, for it imports the user's code, which jobs must see loading
+        return jobs_run(self.stage(*STAGES[1:-1]))
 
     def forget(self, store):
         """Use an empty job store, and leave nothing to refill it from."""

@@ -1,4 +1,4 @@
-"""What reruns, and what does not. The tests share one workspace and each leaves it up to date."""
+"""What reruns, and what does not. The tests share one workspace."""
 
 import json
 
@@ -18,17 +18,28 @@ def shared(tmp_path_factory):
     workspace = Workspace(tmp_path_factory.mktemp("caching") / "my runs é", ALGOS, seeds=2)
     workspace.first_output = workspace.run("dvc", "repro")
     workspace.first_scores = workspace.contents("reports/scores.csv")
-    workspace.first_params = (workspace.path / "params.yaml").read_bytes()
+    workspace.first_table = workspace.scores()
+    workspace.first_params, workspace.stale = (workspace.path / "params.yaml").read_bytes(), False
     return workspace
 
 
 @pytest.fixture
-def space(shared):
-    yield shared
-    if (shared.path / "params.yaml").read_bytes() != shared.first_params:
-        (shared.path / "params.yaml").write_bytes(shared.first_params)
-        assert jobs_run(shared.run("dvc", "repro")) == {}
-        assert shared.contents("reports/scores.csv") == shared.first_scores
+def stored(shared):
+    """With the first selection in params.yaml and in the store, and any other's outputs."""
+    file = shared.path / "params.yaml"
+    shared.stale |= file.read_bytes() != shared.first_params
+    file.write_bytes(shared.first_params)
+    return shared
+
+
+@pytest.fixture
+def space(stored):
+    """With the first selection's outputs too. Going back to them must compute nothing."""
+    if stored.stale:
+        assert jobs_run(stored.run("dvc", "repro")) == {}
+        assert stored.contents("reports/scores.csv") == stored.first_scores
+        stored.stale = False
+    return stored
 
 
 def test_algorithms_with_one_learner_share_its_training(space):
@@ -70,26 +81,6 @@ def test_dvcs_own_views(space):
     assert "task_seed" in space.run("dvc", "exp", "show", "--csv", "--param-deps")
 
 
-def test_selecting_one_algorithm_trains_nothing_and_reports_it_alone(space):
-    assert jobs_run(space.run("dvc", "exp", "run", "-S", "algo=GCC")) == {}
-    assert set(space.scores().algo) == {"gcc"}
-    assert "retro" not in (space.path / "reports/table.md").read_text()
-
-
-def test_an_evaluation_parameter_reruns_only_its_evaluation(space):
-    output = space.run("dvc", "exp", "run", "-S", "algos.gcc.candidates=2")
-    assert stages_run(output) == {"plan", "evaluate", "report"}
-    assert jobs_run(output) == {"evaluate": 2}
-
-
-def test_a_new_seed_costs_only_itself(space):
-    before = space.scores()
-    space.set(seeds=3, algo="gcc")
-    assert jobs_run(space.run("dvc", "repro")) == {"train": 1, "evaluate": 1}
-    after = space.scores().query("seed < 2").reset_index(drop=True)
-    assert after.equals(before.query("algo == 'gcc'").reset_index(drop=True))
-
-
 @pytest.mark.parametrize(("file", "edit", "stages", "jobs"), [
     ("omrl_core/report/page.css", "p { margin: 0 }\n", {"plan", "report"}, {}),
     ("omrl_core/compute/loop.py", "# only a comment\n", {"plan"}, {}),
@@ -99,17 +90,6 @@ def test_editing_code_reruns_only_what_imports_it(space, file, edit, stages, job
     space.append(file, edit)
     output = space.run("dvc", "repro")
     assert (stages_run(output), jobs_run(output)) == (stages, jobs)
-
-
-def test_another_split_collects_nothing_and_reports_its_sets_apart(space):
-    space.set(split={"train": ["0-2"], "validation": [3], "test": [4, 5]}, algo="focal", seeds=1)
-    assert jobs_run(space.run("dvc", "repro")) == {"split": 1, "train": 1, "evaluate": 1}
-    found = space.scores().groupby("split").task.apply(sorted).to_dict()
-    assert found == {"test": [4, 5], "validation": [3]}
-    model = json.loads(
-        (space.path / "data/models/focal/point-robot/expert/seed0/agent.json").read_text()
-    )
-    assert model["training"]["task_ids"] == [0, 1, 2]
 
 
 def test_corrupt_test_data_changes_no_checkpoint_and_no_online_return(space):
@@ -138,11 +118,35 @@ def test_corrupt_test_data_changes_no_checkpoint_and_no_online_return(space):
     assert space.contents("reports/scores.csv") == space.first_scores
 
 
-def test_online_evaluation_runs_without_the_test_tasks_data(space):
-    (space.path / "data/splits/test/point-robot/expert.safetensors").unlink()
-    assert "is missing" in space.stage("evaluate", ok=False)
-    space.set(algo="gcc")
-    space.stage("plan", "evaluate")
+def test_an_evaluation_parameter_reruns_only_its_evaluation(space):
+    output = space.run("dvc", "exp", "run", "-S", "algos.gcc.candidates=2")
+    assert stages_run(output) == {"plan", "evaluate", "report"}
+    assert jobs_run(output) == {"evaluate": 2}
+
+
+def test_selecting_one_algorithm_trains_nothing_and_reports_it_alone(stored):
+    assert jobs_run(stored.run("dvc", "exp", "run", "-S", "algo=GCC")) == {}
+    assert set(stored.scores().algo) == {"gcc"}
+    assert "retro" not in (stored.path / "reports/table.md").read_text()
+
+
+def test_a_new_seed_costs_only_itself(stored):
+    before = stored.first_table
+    stored.set(seeds=3, algo="gcc")
+    assert jobs_run(stored.run("dvc", "repro")) == {"train": 1, "evaluate": 1}
+    after = stored.scores().query("seed < 2").reset_index(drop=True)
+    assert after.equals(before.query("algo == 'gcc'").reset_index(drop=True))
+
+
+def test_another_split_collects_nothing_and_reports_its_sets_apart(stored):
+    stored.set(split={"train": ["0-2"], "validation": [3], "test": [4, 5]}, algo="focal", seeds=1)
+    assert jobs_run(stored.run("dvc", "repro")) == {"split": 1, "train": 1, "evaluate": 1}
+    found = stored.scores().groupby("split").task.apply(sorted).to_dict()
+    assert found == {"test": [4, 5], "validation": [3]}
+    model = json.loads(
+        (stored.path / "data/models/focal/point-robot/expert/seed0/agent.json").read_text()
+    )
+    assert model["training"]["task_ids"] == [0, 1, 2]
 
 
 def test_pruning_keeps_what_the_selection_needs(space):
@@ -150,3 +154,10 @@ def test_pruning_keeps_what_the_selection_needs(space):
     space.run("omrl", "store", "--prune")
     assert len(list(space.path.glob(".omrl/jobs/*"))) == 2 + 1 + 1 + 4 + 6 < before
     assert "About 0 s" in space.run("omrl", "plan")
+
+
+def test_online_evaluation_runs_without_the_test_tasks_data(space):
+    (space.path / "data/splits/test/point-robot/expert.safetensors").unlink()
+    assert "is missing" in space.stage("evaluate", ok=False)
+    space.set(algo="gcc")
+    space.stage("plan", "evaluate")

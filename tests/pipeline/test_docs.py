@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 from loopback_hub import TOKEN, serving
 from ruamel.yaml import YAML
-from workspaces import ROOT, Workspace, blocks
+from workspaces import ROOT, STAGES, Workspace, blocks
 
 from omrl_core.presets.layers import merge
 from pipeline.planning.params import read
@@ -77,7 +77,7 @@ def test_the_splits_budgets_and_data_seeds_of_the_manual(tmp_path):
 @pytest.mark.slow
 def test_the_examples_on_datasets_families_reports_and_extending(tmp_path):
     space = Workspace(tmp_path, ["gcc"])
-    space.run("dvc", "repro")
+    space.stage(*STAGES)
     space.env["MINARI_DATASETS_PATH"] = "data/minari"
     script = "\n".join([*blocks("datasets", "python"), *blocks("families", "python")])
     assert space.run("python", "-c", script + "print(dataset.task_count, obs.shape)").endswith(
@@ -141,17 +141,17 @@ def test_every_benchmark_command_selects_some():
 def test_a_machine_that_cannot_draw_is_told_what_to_install(tmp_path):
     space = Workspace(tmp_path, ["blind"], family="cheetah-vel")
     space.env["MUJOCO_GL"] = "nonsense"
-    space.compute()
+    space.stage(*STAGES[:-1])
     output = space.run("omrl", "render", "cheetah-vel", "--algo", "blind", ok=False)
     assert "cannot draw" in output and "Traceback" not in output
+    assert "Did you mean 'cheetah-vel'" in space.run("omrl", "render", "cheetah", ok=False)
 
 
 @pytest.mark.slow
 @pytest.mark.needs("osmesa")
 def test_a_video_shows_every_episode(tmp_path):
     space = Workspace(tmp_path, ["gcc"], family="cheetah-vel")
-    space.run("dvc", "repro", "evaluate")
-    assert "Did you mean 'cheetah-vel'" in space.run("omrl", "render", "cheetah", ok=False)
+    space.stage(*STAGES[:-1])
     space.run("omrl", "render", "Cheetah_Vel", "--every", "100")
     with imageio.get_reader(tmp_path / "cheetah-vel-gcc.mp4") as video:
         assert video.count_frames() == 3 * 2

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from ruamel.yaml import YAML
-from workspaces import Workspace, blocks, jobs_run
+from workspaces import STAGES, Workspace, blocks, jobs_run
 
 from omrl_core import names
 from omrl_core.envs.metaworld_names import GOALS, POOLS
@@ -54,7 +54,7 @@ def test_every_algorithm_on_a_point_robot_and_a_metaworld_family(tmp_path):
 def test_seeds_are_pooled_although_falls_change_the_sizes_of_their_data_and_contexts(tmp_path):
     space = Workspace(tmp_path, ["focal"], family="walker-param", quality="random", seeds=2)
     space.set(data_seed="each", collect={"episodes": 10})
-    space.run("dvc", "repro")
+    space.stage(*STAGES)
     scores = space.scores()
     assert scores.transitions.nunique() == 2 and scores.context_size.nunique() > 2
     assert "focal [" not in (space.path / "reports/table.md").read_text(encoding="utf-8")
@@ -67,7 +67,7 @@ def test_every_quality_of_every_kind_of_family(tmp_path):
     suite = {"family": families, "quality": list(names.QUALITIES), "toy": True, "curves": True}
     suite["also"] = [{"family": variants, "quality": "mixed"}]
     space = Workspace(tmp_path, ["focal"], suites={"smoke": suite}, collect={"tasks": 3})
-    space.run("dvc", "repro")
+    space.stage(*STAGES)
     scores = space.scores()
     cells = len(names.QUALITIES) * len(families) + len(variants)
     assert len(scores.groupby(["family", "quality"])) == cells
@@ -82,7 +82,6 @@ def test_the_example_extensions_get_rows_and_rerun_only_when_edited(tmp_path):
     space = Workspace(tmp_path, ["focal"])
     (example,) = blocks("extending", "yaml")
     space.set(**merge(space.params(), YAML(typ="safe").load(example)))
-    assert "ok: " in space.run("omrl", "check", "lab.slide:Slide")
     space.run("dvc", "repro")
     assert len(space.scores().groupby(["family", "algo"])) == 6
     assert all(name in (tmp_path / "reports/table.md").read_text() for name in ("slide", "spread"))

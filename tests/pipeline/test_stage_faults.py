@@ -6,10 +6,11 @@ import signal
 import subprocess
 import time
 from functools import partial
+from itertools import pairwise
 
 import psutil
 import pytest
-from workspaces import Workspace, jobs_run
+from workspaces import STAGES, Workspace, jobs_run
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("stage faults")]
 # Each stage, and a function that writes for it.
@@ -49,7 +50,7 @@ def workspace(path):
 @pytest.fixture(scope="module")
 def calm(tmp_path_factory):
     space = workspace(tmp_path_factory.mktemp("calm"))
-    space.run("dvc", "repro")
+    space.stage(*STAGES)
     space.results = [space.contents(pattern) for pattern in RESULTS]
     return space
 
@@ -65,9 +66,10 @@ def alive(process):
 def test_a_signal_in_every_stage(calm, tmp_path, fault):
     space, marker = workspace(tmp_path), tmp_path / "stalled"
     heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a background run ignores it
-    for stage in WRITERS:
+    for before, stage in pairwise(["plan", *WRITERS]):
+        start = "plan" if fault == signal.SIGKILL else before  # planning anew takes seconds
         dvc = psutil.Popen(
-            ["dvc", "repro"],
+            ["dvc", "repro", "--downstream", start],
             cwd=tmp_path,
             env=space.env | {"STALL": stage},
             stdout=subprocess.PIPE,

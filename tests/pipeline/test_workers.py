@@ -8,7 +8,7 @@ import time
 import psutil
 import pytest
 from loopback_ray import two_nodes
-from workspaces import Workspace, jobs_run, stages_run
+from workspaces import STAGES, Workspace, jobs_run, stages_run
 
 from omrl_core.errors import OmrlError
 from pipeline.running.cluster import Cluster
@@ -31,16 +31,15 @@ def space(tmp_path_factory):
     return workspace
 
 
-def assert_recomputed_alike(space, store):
-    space.forget(store)
-    computed = jobs_run(space.run("dvc", "repro", "--force"))
-    assert list(computed) == ["collect", "publish", "split", "train", "evaluate"]
+def assert_recomputed_alike(space, output):
+    assert list(jobs_run(output)) == ["collect", "publish", "split", "train", "evaluate"]
     assert [space.contents(pattern) for pattern in RESULTS] == space.results
 
 
 def test_more_workers_give_the_same_bytes(space, tmp_path):
     space.env["OMRL_WORKERS"] = "3"
-    assert_recomputed_alike(space, tmp_path)
+    space.forget(tmp_path)
+    assert_recomputed_alike(space, space.stage(*STAGES))
 
 
 @pytest.fixture(scope="module")
@@ -62,7 +61,8 @@ def busy(node):
 
 def test_ray_gives_the_same_bytes(space, nodes, tmp_path):
     assert stages_run(space.run("dvc", "repro")) <= {"plan", "report"}
-    assert_recomputed_alike(space, tmp_path)
+    space.forget(tmp_path)
+    assert_recomputed_alike(space, space.run("dvc", "repro", "--force"))
 
 
 def test_both_nodes_work_and_killing_a_worker_loses_nothing(space, nodes, tmp_path):

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from workspaces import Workspace
+from workspaces import STAGES, Workspace
 
 from omrl_core import api, names
 from omrl_core.collect import rerun
@@ -159,7 +159,7 @@ def test_a_downloaded_copy_runs_its_policies_in_the_pipeline(tmp_path, policies)
     space.set(source="downloaded", algos=algos, algo="focal-shifted+repeated", preset="paper")
     assert "policy 'up'" in space.stage("plan", ok=False)
     space.set(collect={"stored": {"policies": policies}})
-    space.compute()
+    space.stage(*STAGES[:-1])
     for algo, kind in ("focal-shifted", "shifted-closed-loop"), ("repeated", "shifted"):
         facts = space.results(algo)[["context", "preset", "data_preset"]].drop_duplicates()
         assert facts.to_numpy().tolist() == [[kind, "paper", "fast"]]
