@@ -436,11 +436,22 @@ def test_retro_s_gains_are_paired_by_seed(tmp_path):
     assert {key: float(claim[key]) for key in wanted} == pytest.approx(wanted, abs=1e-3)
 
 
-def test_retro_s_mean_gain_weighs_families_equally(tmp_path):
+def test_a_rival_that_returns_about_zero_gives_no_percentage(tmp_path):
+    scores = {("reach", "retro"): [0.6, 0.5], ("reach", "blind"): [0.11, -0.1]}
+    (claim,) = Report(tmp_path, rows_of(scores)).rows("retro-over-blind")
+    assert float(claim["Gain in return"]) == pytest.approx(54.5)
+    assert not claim.get("Gain, % of rival's")
+
+
+@pytest.mark.parametrize("own_data", [False, True])
+def test_retro_s_mean_gain_weighs_families_equally(tmp_path, own_data):
     scores = {("reach", "retro"): [0.6, 0.5], ("reach", "blind"): [0.5, 0.5]}  # +20% and 0%
     scores |= {("push", "retro"): [0.1, 0.3], ("push", "blind"): [0.2, 0.2]}  # -50% and +50%
-    report = Report(tmp_path, rows_of(scores))
-    *_, mean = report.rows("retro-over-blind")
+    rows = [one | {"collector": "scripted", "data_seed": 0} for one in rows_of(scores)]
+    for one in rows:
+        if own_data and one["family"] == "push":
+            one |= {"collector": "sac", "data_seed": one["seed"]}
+    *_, mean = Report(tmp_path, rows).rows("retro-over-blind")
     wanted = {"Gain, % of rival's": 5, "Gain, % of rival's high": 5 + 12.7062 * 20}
     wanted |= {"Probability of improvement": (0.75 + 0.5) / 2}
     assert mean["Family"] == "Mean of 2 families (expert)"

@@ -31,7 +31,8 @@ TITLES += ["Probability of improvement", "Training time saved, %"]
 PAIRED = (
     "Runs with one seed share their evaluation's random draws, so gains and savings are paired by "
     "seed. No interval is corrected for the number of rows. The probability of improvement is the "
-    "chance that a run of the algorithm beats a run of its rival. A mean weighs families equally."
+    "chance that a run of the algorithm beats a run of its rival. A mean weighs families equally. "
+    "There is no percentage where the rival's runs lie on both sides of zero."
 )
 
 
@@ -98,8 +99,11 @@ def _pairs(by_cell: dict[Cell, pd.DataFrame], *series: str) -> dict[Cell, pd.Dat
 
 def _percent(pairs: Sequence[pd.DataFrame], sign: int) -> Estimate | None:
     """The difference as a share of the rival's mean, over the seeds that every family has."""
-    by_seed = pd.concat(pairs, axis=1, join="inner").to_numpy()
-    share = statistics.relative(by_seed[:, ::2], by_seed[:, 1::2]) if len(by_seed) else None
+    seeds = (pair.groupby("seed").mean() for pair in pairs)  # families may differ in all else
+    by_seed = pd.concat(seeds, axis=1, join="inner").to_numpy()
+    ours, theirs = by_seed[:, ::2], by_seed[:, 1::2]
+    clear_of_zero = ((theirs > 0).all(0) | (theirs < 0).all(0)).all()
+    share = statistics.relative(ours, theirs) if len(by_seed) and clear_of_zero else None
     if share is None:
         return None
     ends = sorted(100 * sign * end for end in (share.low, share.high) if end is not None)
