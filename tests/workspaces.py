@@ -19,7 +19,8 @@ COPIED = [
 STAGES = "plan", "collect", "publish", "split", "train", "evaluate", "report"
 IN_TURN = """
 import runpy, sys
-for sys.argv[1:] in [[stage] for stage in sys.argv[1:]]:
+for stage in sys.argv[1:]:
+    sys.argv[1:] = [stage]
     runpy.run_module("pipeline", run_name="__main__")
 """
 

@@ -206,14 +206,12 @@ def paired(ours: Array, theirs: Array) -> Estimate:
     return mean([ours - theirs])
 
 
-def relative(ours: Array, theirs: Array) -> Estimate | None:
+def relative(ours: Array, theirs: Array) -> Estimate:
     """The paired difference as a share of the rival's mean, for samples shaped [seeds, families].
 
     The rival's mean is uncertain too, so each seed counts by its pull on the ratio.
     """
     base = theirs.mean(0)
-    if not base.all():
-        return None
     share = (ours - theirs).mean(0) / np.abs(base)
     pull = (ours - theirs) / np.abs(base) - share * (theirs / base - 1)
     return mean([pull.mean(1)])

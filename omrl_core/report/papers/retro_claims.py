@@ -103,9 +103,9 @@ def _percent(pairs: Sequence[pd.DataFrame], sign: int) -> Estimate | None:
     by_seed = pd.concat(seeds, axis=1, join="inner").to_numpy()
     ours, theirs = by_seed[:, ::2], by_seed[:, 1::2]
     clear_of_zero = ((theirs > 0).all(0) | (theirs < 0).all(0)).all()
-    share = statistics.relative(ours, theirs) if len(by_seed) and clear_of_zero else None
-    if share is None:
+    if not (len(by_seed) and clear_of_zero):
         return None
+    share = statistics.relative(ours, theirs)
     ends = sorted(100 * sign * end for end in (share.low, share.high) if end is not None)
     return Estimate(100 * sign * share.value, *ends)
 
