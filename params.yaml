@@ -161,8 +161,8 @@ suites:
     toy: true
   ml1:
     family: metaworld
-    algo: gcc+gcc-plus+focal-online+focal+macaw+macaw-online+borel+blind
-    seeds_of: {gcc-plus: 3}
+    algo: recall+gcc+gcc-plus+focal-online+focal+macaw+macaw-online+borel+blind
+    seeds_of: {recall: 3, gcc-plus: 3, gcc: 3, focal: 3, focal-online: 3, blind: 3}
     paper_seeds: 6
     also:
       - {family: metaworld-hidden, algo: gcc-plus-5+oracle}

@@ -102,9 +102,9 @@ def test_an_algorithm_or_a_family_can_have_its_own_number_of_seeds():
     def evaluations(**changes):
         return Counter(map(algo_of, jobs(**changes)["evaluate"]))
 
-    ml1 = {"suite": "ml1", "family": "reach", "algo": "gcc+gcc-plus"}
-    assert evaluations(**ml1) == {"gcc": 1, "gcc-plus": 3}
-    assert evaluations(**ml1, seeds=2) == {"gcc": 2, "gcc-plus": 2}
+    ml1 = {"suite": "ml1", "family": "reach", "algo": "macaw+gcc-plus"}
+    assert evaluations(**ml1) == {"macaw": 1, "gcc-plus": 3}
+    assert evaluations(**ml1, seeds=2) == {"macaw": 2, "gcc-plus": 2}
     assert evaluations(suite="gcc", algo="gcc") == {"gcc": 6 + 6 + 3}
 
 
