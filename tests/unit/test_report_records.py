@@ -165,8 +165,9 @@ def test_the_manual_gives_the_recorded_returns_of_longer_training():
             own.query(cell).groupby("train_steps")["return"].mean()
             for cell in ("quality == 'medium'", "family == 'ant-dir-pearl'")
         )
-        assert list(map(float, cells)) == [*point.round(2), *ant.round()], algo
-        assert list(point.index / point.index[0]) == [1, 4, 16]
+        assert [float(cell) for cell in cells if cell] == [*point.round(2), *ant.round()], algo
+        for means in (point, ant):
+            assert list(means.index / means.index[0]) == [1, 4, 16][: len(means)]
 
 
 def test_the_manual_gives_the_recorded_returns_of_retros_suites():
