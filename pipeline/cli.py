@@ -1,6 +1,7 @@
 """The `omrl` command. Each subcommand imports what it needs, so that help is instant."""
 
 import argparse
+import os
 import sys
 import textwrap
 from argparse import Namespace
@@ -56,6 +57,10 @@ def main(argv: Sequence[str] | None = None) -> None:
     sys.path.append(str(Path.cwd()))  # where a user's components are
     try:
         args.run(args)
+        sys.stdout.flush()
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes at exit
+        sys.exit(141)
     except (OmrlError, OSError) as error:
         sys.exit(f"omrl: {error}")
     except KeyboardInterrupt:
