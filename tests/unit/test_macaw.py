@@ -129,6 +129,30 @@ def test_two_opposed_tasks_are_both_solved_from_replay_data():
         assert agent.value(value, ends).abs().max() < 5
 
 
+class Ledge(Line):
+    """A second coordinate barely moves, unless it falls by `drop`."""
+
+    spec, drop = Spec(obs=2, act=1, horizon=20), 0.0
+
+    def step(self, task, obs, action):
+        return obs * [1, 0] + action * [0.1, 0.001] - [0, self.drop], (task * action)[:, 0]
+
+
+@pytest.mark.parametrize("normalise", [True, False])
+def test_online_experience_is_clipped_only_where_it_is_standardised(normalise, monkeypatch):
+    ledge, rng = Ledge("ledge"), np.random.default_rng(0)
+    order = Order(ledge, ledge.tasks(2, 100), range(2), 100, 4)
+    rounds = [order.run(lambda obs, r: rng.uniform(-1, 1, (2, 1)), "toy", i) for i in range(4)]
+    learner = toy_learner("macaw", [0], order.dataset("random", rounds), normalise=normalise)
+    agent, seen, ledge.drop = learner.agent, [], 500.0
+    adapt = agent.adapt
+    monkeypatch.setattr(agent, "adapt", lambda steps: seen.append(steps) or adapt(steps))
+    monkeypatch.setattr(agent, "actor", lambda *_: lambda obs, r: np.zeros((2, 1), np.float32))
+    evaluate(agent, order.env, order.tasks, recipes.rule("maml", FAST, {}), 0)
+    for inputs in (seen[-1].obs, seen[-1].last_obs):
+        assert inputs.min().item() == approx(-10 if normalise else -500)
+
+
 def test_returns_stop_at_the_episodes_end_and_only_time_limits_bootstrap():
     data, _ = point_data()
     data = replace(data, terminated=np.arange(len(data.task)) == 1)
