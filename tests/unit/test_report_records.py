@@ -12,6 +12,7 @@ from omrl_core.errors import OmrlError
 from omrl_core.report import outputs
 from omrl_core.report.build import summary
 from omrl_core.report.formats import KEY, SIDE_FILES, typed
+from omrl_core.report.metaworld_tables import TUNING
 from omrl_core.report.results import Results, load
 from omrl_core.report.study import Study
 
@@ -165,11 +166,24 @@ def test_the_manual_gives_the_recorded_returns_of_longer_training():
             own.query(cell).groupby("train_steps")["return"].mean()
             for cell in ("quality == 'medium'", "family == 'ant-dir-pearl'")
         )
-        if algo in ("focal", "retro"):  # not run on Ant at 16x
+        if algo == "retro":  # not run on Ant at 16x
             assert cells.pop() == ""
         assert list(map(float, cells)) == [*point.round(2), *ant.round()], algo
         assert list(point.index / point.index[0]) == [1, 4, 16]
         assert list(ant.index / ant.index[0]) == [1, 4, 16][: len(ant)]
+
+
+def test_the_manual_gives_the_recorded_scores_of_meta_world():
+    scores = scores_of("ml1-hidden")
+    _, *rows, _ = table_in("docs/results.md", "| Algorithm | Context (transitions) |")
+    assert {row[0] for row in rows} == set(scores.algo)
+    for algo, _, *cells in rows:
+        own = scores[scores.algo == algo]
+        means = own.groupby("family").score.mean()
+        capped, tuned = means.clip(upper=1), means.index.isin(TUNING)
+        wanted = [f"{part.mean():.2f}" for part in (capped, capped[tuned], capped[~tuned], means)]
+        wanted.insert(3, f"{100 * own.success.mean():.0f}")
+        assert [cell.partition("[")[0] for cell in cells] == wanted, algo
 
 
 def test_the_manual_gives_the_recorded_returns_of_retros_suites():
