@@ -166,11 +166,9 @@ def test_the_manual_gives_the_recorded_returns_of_longer_training():
             own.query(cell).groupby("train_steps")["return"].mean()
             for cell in ("quality == 'medium'", "family == 'ant-dir-pearl'")
         )
-        if algo == "retro":  # not run on Ant at 16x
-            assert cells.pop() == ""
         assert list(map(float, cells)) == [*point.round(2), *ant.round()], algo
         assert list(point.index / point.index[0]) == [1, 4, 16]
-        assert list(ant.index / ant.index[0]) == [1, 4, 16][: len(ant)]
+        assert list(ant.index / ant.index[0]) == [1, 4, 16]
 
 
 def test_the_manual_gives_the_recorded_scores_of_meta_world():
